@@ -1,0 +1,3 @@
+//! The core of hlocore. It does no I/O, and only `bindings` knows of Python.
+
+pub mod ir;
