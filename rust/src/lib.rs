@@ -1,3 +1,5 @@
 //! The core of hlocore. It does no I/O, and only `bindings` knows of Python.
 
+pub mod arith;
+pub mod eval;
 pub mod ir;
