@@ -1,5 +1,6 @@
 //! The core of hlocore. It does no I/O, and only `bindings` knows of Python.
 
+pub mod analysis;
 pub mod arith;
 pub mod eval;
 pub mod ir;

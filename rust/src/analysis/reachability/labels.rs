@@ -1,0 +1,212 @@
+//! A graph's edges, and a summary of each node's ancestors that fits in one cache line.
+
+const LANDMARK_WORDS: usize = 5;
+pub const LANDMARKS: u32 = LANDMARK_WORDS as u32 * u64::BITS;
+
+/// Every node's predecessors, in ascending order and without repeats.
+pub struct Edges {
+    starts: Vec<usize>,
+    predecessors: Vec<u32>,
+}
+
+impl Edges {
+    pub fn collect(node_count: u32, mut list_predecessors: impl FnMut(u32, &mut Vec<u32>)) -> Self {
+        let mut starts = Vec::with_capacity(node_count as usize + 1);
+        let (mut predecessors, mut list) = (Vec::new(), Vec::new());
+        starts.push(0);
+        for node in 0..node_count {
+            list.clear();
+            list_predecessors(node, &mut list);
+            list.sort_unstable();
+            list.dedup();
+            assert!(list.last().is_none_or(|&last| last < node), "node {node} is out of topological order");
+            predecessors.extend_from_slice(&list);
+            starts.push(predecessors.len());
+        }
+        predecessors.shrink_to_fit();
+        Self { starts, predecessors }
+    }
+
+    #[inline]
+    pub fn node_count(&self) -> u32 {
+        (self.starts.len() - 1) as u32
+    }
+
+    #[inline]
+    pub fn of(&self, node: u32) -> &[u32] {
+        &self.predecessors[self.starts[node as usize]..self.starts[node as usize + 1]]
+    }
+
+    /// The predecessors of `node` that are numbered `first` or higher.
+    #[inline]
+    pub fn since(&self, node: u32, first: u32) -> &[u32] {
+        let all = self.of(node);
+        &all[all.partition_point(|&predecessor| predecessor < first)..]
+    }
+
+    /// The number of nodes in `first..=last` and of edges into them.
+    pub fn size_between(&self, first: u32, last: u32) -> usize {
+        let (start, end) = (first as usize, last as usize + 1);
+        end - start + self.starts[end] - self.starts[start]
+    }
+
+    /// The graph with its edges reversed and its nodes numbered from the other end.
+    fn mirrored(&self) -> Self {
+        let count = self.node_count();
+        let mirror = |node: u32| count - 1 - node;
+        let mut starts = vec![0; self.starts.len()];
+        for &predecessor in &self.predecessors {
+            starts[mirror(predecessor) as usize] += 1;
+        }
+        for index in 1..starts.len() {
+            starts[index] += starts[index - 1];
+        }
+        // Each list is filled from its end, which leaves `starts` at its start.
+        let mut predecessors = vec![0; self.predecessors.len()];
+        for node in 0..count {
+            for &predecessor in self.of(node) {
+                let start = &mut starts[mirror(predecessor) as usize];
+                *start -= 1;
+                predecessors[*start] = mirror(node);
+            }
+        }
+        Self { starts, predecessors }
+    }
+
+    /// The length of the longest path that ends at each node.
+    fn depths(&self) -> Vec<u32> {
+        let mut depths: Vec<u32> = Vec::with_capacity(self.node_count() as usize);
+        for node in 0..self.node_count() {
+            depths.push(self.of(node).iter().map(|&above| depths[above as usize] + 1).max().unwrap_or(0));
+        }
+        depths
+    }
+}
+
+/// What is known of a node's ancestors, among which it counts itself.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Label {
+    landmarks: [u64; LANDMARK_WORDS],
+    depth: u32,
+    /// The node's place in the preorder of a spanning forest. Ranks in `rank..subtree_end` are all ancestors.
+    rank: u32,
+    subtree_end: u32,
+    /// No ancestor's rank lies outside `least_rank..=greatest_rank`.
+    least_rank: u32,
+    greatest_rank: u32,
+}
+
+const _: () = assert!(size_of::<Label>() == 64);
+
+impl Label {
+    #[inline]
+    pub fn shares_landmark(&self, other: &Self) -> bool {
+        self.landmarks.iter().zip(&other.landmarks).fold(0, |shared, (a, b)| shared | (a & b)) != 0
+    }
+
+    /// Whether `other` is an ancestor, if the labels tell: all of its ancestors would be this node's too.
+    #[inline]
+    pub fn includes(&self, other: &Self) -> Option<bool> {
+        if (self.rank..self.subtree_end).contains(&other.rank) {
+            return Some(true);
+        }
+        let missing =
+            self.landmarks.iter().zip(&other.landmarks).fold(0, |missing, (a, b)| missing | (!a & b));
+        let is_excluded = missing != 0
+            || other.depth >= self.depth
+            || other.least_rank < self.least_rank
+            || other.greatest_rank > self.greatest_rank;
+        is_excluded.then_some(false)
+    }
+}
+
+/// A graph and the labels of its nodes.
+pub struct View {
+    pub edges: Edges,
+    labels: Vec<Label>,
+}
+
+impl View {
+    /// The graph and its mirror image, labelled with the same landmarks, at most [`LANDMARKS`] of them.
+    pub fn pair(edges: Edges, landmark_count: u32) -> [Self; 2] {
+        let mirrored = edges.mirrored();
+        let (depths, heights) = (edges.depths(), mirrored.depths());
+        let landmarks = choose_landmarks(&edges, &mirrored, landmark_count);
+        let mirrored_landmarks: Vec<_> = landmarks.iter().map(|node| edges.node_count() - 1 - node).collect();
+        let labels = label(&edges, &depths, &spanning_forest(&mirrored, &heights), &landmarks);
+        let mirrored_labels =
+            label(&mirrored, &heights, &spanning_forest(&edges, &depths), &mirrored_landmarks);
+        [Self { edges, labels }, Self { edges: mirrored, labels: mirrored_labels }]
+    }
+
+    #[inline]
+    pub fn label(&self, node: u32) -> &Label {
+        &self.labels[node as usize]
+    }
+}
+
+/// The best-connected node of each of `count` equal stretches, so that a long path is likely to cross one.
+fn choose_landmarks(edges: &Edges, mirrored: &Edges, count: u32) -> Vec<u32> {
+    let nodes = edges.node_count();
+    let boundary = |stretch: u32| (u64::from(stretch) * u64::from(nodes) / u64::from(count)) as u32;
+    let paths_through =
+        |&node: &u32| edges.of(node).len() as u64 * mirrored.of(nodes - 1 - node).len() as u64;
+    (0..count)
+        .filter_map(|stretch| (boundary(stretch)..boundary(stretch + 1)).max_by_key(paths_through))
+        .collect()
+}
+
+/// Each node's parent: the successor that starts the longest path, which keeps long chains in one piece.
+/// `mirrored` and `heights` are of the graph's mirror image.
+fn spanning_forest(mirrored: &Edges, heights: &[u32]) -> Vec<Option<u32>> {
+    let count = mirrored.node_count();
+    let parent = |node| mirrored.of(node).iter().max_by_key(|&&successor| heights[successor as usize]);
+    (0..count).rev().map(|node| parent(node).map(|parent| count - 1 - parent)).collect()
+}
+
+fn label(edges: &Edges, depths: &[u32], parents: &[Option<u32>], landmarks: &[u32]) -> Vec<Label> {
+    let mut sizes = vec![1u32; parents.len()];
+    for (node, &parent) in parents.iter().enumerate() {
+        if let Some(parent) = parent {
+            sizes[parent as usize] += sizes[node];
+        }
+    }
+
+    // Parents are numbered higher, so going down hands each node its ranks before its children ask for theirs.
+    let mut subtree_ends = vec![0u32; parents.len()];
+    let mut forest_end = 0;
+    for (node, &parent) in parents.iter().enumerate().rev() {
+        let next_free = parent.map_or(&mut forest_end, |parent| &mut subtree_ends[parent as usize]);
+        let rank = *next_free;
+        *next_free += sizes[node];
+        subtree_ends[node] = rank + 1;
+    }
+
+    let unmerged = |((&depth, &subtree_end), &size): ((&u32, &u32), &u32)| {
+        let rank = subtree_end - size;
+        Label {
+            landmarks: [0; LANDMARK_WORDS],
+            depth,
+            rank,
+            subtree_end,
+            least_rank: rank,
+            greatest_rank: rank,
+        }
+    };
+    let mut labels: Vec<_> = depths.iter().zip(&subtree_ends).zip(&sizes).map(unmerged).collect();
+    for (bit, &node) in landmarks.iter().enumerate() {
+        labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
+    }
+    for node in 0..edges.node_count() {
+        let mut merged = labels[node as usize];
+        for &predecessor in edges.of(node) {
+            let above = &labels[predecessor as usize];
+            merged.landmarks = std::array::from_fn(|word| merged.landmarks[word] | above.landmarks[word]);
+            merged.least_rank = merged.least_rank.min(above.least_rank);
+            merged.greatest_rank = merged.greatest_rank.max(above.greatest_rank);
+        }
+        labels[node as usize] = merged;
+    }
+    labels
+}
