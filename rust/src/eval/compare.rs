@@ -1,5 +1,7 @@
 //! The directions of `compare`.
 
+use std::cmp::Ordering;
+
 /// The relation that a `compare` tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -52,6 +54,21 @@ impl Direction {
         }
     }
 
+    /// Whether the relation holds of two operands that are in this order.
+    #[inline]
+    pub const fn accepts(self, ordering: Ordering) -> bool {
+        // One bit each for greater, equal and less: a lookup, where `holds` would be a jump.
+        let accepted: u8 = match self {
+            Self::Eq => 0b010,
+            Self::Ne => 0b101,
+            Self::Lt => 0b001,
+            Self::Le => 0b011,
+            Self::Gt => 0b100,
+            Self::Ge => 0b110,
+        };
+        accepted >> (ordering as i8 + 1) & 1 != 0
+    }
+
     #[inline]
     pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
         match self {
@@ -75,9 +92,10 @@ mod tests {
             [("EQ", 0b010), ("NE", 0b101), ("LT", 0b001), ("LE", 0b011), ("GT", 0b100), ("GE", 0b110)]
         {
             let direction = Direction::from_name(name).unwrap();
-            for a in 0..3 {
+            for a in 0..3i32 {
                 let holds = truth >> a & 1 == 1;
                 assert_eq!(direction.holds(a, 1), holds);
+                assert_eq!(direction.accepts(a.cmp(&1)), direction.holds(a, 1));
                 assert_eq!(direction.swapped().holds(1, a), holds);
                 assert_eq!(direction.negated().holds(a, 1), !holds);
             }

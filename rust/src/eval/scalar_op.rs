@@ -26,8 +26,24 @@ pub enum ScalarOp {
 
 impl ScalarOp {
     /// The result, or `None` if the operation does not take that number or those types of operands.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, operands: &[Scalar]) -> Option<Scalar> {
+        // Stepping a loop is mostly integer arithmetic and comparison, so those are spared a call.
+        if let &[a, b] = operands
+            && a.ty() == b.ty()
+            && let Some(int) = a.ty().int_type()
+        {
+            if let Self::Plain(opcode) = self {
+                return int_binary(opcode, int, a.bits(), b.bits()).map(|bits| a.with_bits(bits));
+            }
+            if let Self::Compare { direction, .. } = self {
+                return Some(Scalar::pred(direction.accepts(int.compare(a.bits(), b.bits()))));
+            }
+        }
+        self.apply_to_any(operands)
+    }
+
+    fn apply_to_any(self, operands: &[Scalar]) -> Option<Scalar> {
         match (self, operands) {
             (Self::Plain(opcode), &[a, b]) => binary(opcode, a, b),
             (Self::Plain(opcode), &[a]) => unary(opcode, a),
@@ -85,7 +101,7 @@ fn unary(opcode: Opcode, a: Scalar) -> Option<Scalar> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn binary(opcode: Opcode, a: Scalar, b: Scalar) -> Option<Scalar> {
     let ty = a.ty();
     if ty != b.ty() {
@@ -180,6 +196,18 @@ mod tests {
         for direction in Direction::ALL {
             let op = ScalarOp::Compare { direction, total_order: false };
             check(op, F32, &[NAN, NAN], f64::from(direction == Direction::Ne));
+        }
+    }
+
+    #[test]
+    fn integers_compare_by_value() {
+        for (ty, values) in [(S4, -8..8), (U4, 0..16), (Pred, 0..2)] {
+            for (x, y) in values.clone().flat_map(|x| values.clone().map(move |y| (x, y))) {
+                for direction in Direction::ALL {
+                    let op = ScalarOp::Compare { direction, total_order: false };
+                    check(op, ty, &[x.into(), y.into()], direction.holds::<i32>(x, y).into());
+                }
+            }
         }
     }
 

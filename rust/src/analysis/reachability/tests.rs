@@ -73,7 +73,7 @@ proptest! {
     fn bulk_queries_agree_with_a_plain_search(graph in graphs(600..1200), landmarks in 0..=LANDMARKS) {
         let map = build(&graph, landmarks);
         // Fewer sources, fewer targets, several batches, and so few queries that searching is enough.
-        for strides in [(40, 1), (1, 40), (2, 2), (90, 70), (70, 90)] {
+        for strides in [(40, 1), (1, 40), (2, 2), (1, 2), (90, 70), (70, 90)] {
             let (from, to, truth) = pairs(&graph, strides);
             for step_cost in [1, SEARCH_STEP_COST, usize::MAX] {
                 prop_assert!(map.answer_all(&from, &to, step_cost) == truth, "{:?} {}", strides, step_cost);
