@@ -2,5 +2,7 @@
 
 pub mod analysis;
 pub mod arith;
+pub mod diagnostic;
 pub mod eval;
 pub mod ir;
+pub mod text;

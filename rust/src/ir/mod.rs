@@ -1,9 +1,27 @@
 //! The intermediate representation. It knows nothing of readers, analyses or Python.
 
+mod attribute;
 mod element;
+mod entity;
 mod float;
+mod metadata;
+mod module;
 mod opcode;
+mod query;
+mod shape;
+mod shape_text;
+mod users;
 
+pub(crate) use attribute::Stored;
+pub use attribute::{Attribute, Form, Key, Value, WindowDimension};
 pub use element::{ElementKind, ElementType};
+pub use entity::{CompId, InstId, ShapeId, Span};
 pub use float::{FloatFormat, Specials};
+pub use metadata::{Frame, fields, unquote};
+pub use module::{Computation, Instruction, MAX_TEXT_BYTES, Module};
 pub use opcode::Opcode;
+pub use shape::{
+    ArrayShape, Dims, Layout, MAX_RANK, MAX_SHAPE_NODES, MAX_TUPLE_DEPTH, Shape, ShapeError, Shapes,
+    UNBOUNDED,
+};
+pub(crate) use shape_text::{push_int, push_ints, push_separator};

@@ -1,0 +1,292 @@
+//! The lexical level of HLO text: blanks, names, numbers, strings and bracketed runs.
+//!
+//! A method that reads a token expects to stand on it, and leaves the cursor just after it.
+
+use std::ops::Range;
+
+use crate::ir::Span;
+
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub message: String,
+    pub span: Range<usize>,
+}
+
+pub(super) type Result<T> = std::result::Result<T, Box<Fault>>;
+
+#[cold]
+pub(super) fn fault<T>(span: Range<usize>, message: impl Into<String>) -> Result<T> {
+    Err(Box::new(Fault { message: message.into(), span }))
+}
+
+/// Text from the input, cut short and escaped so that it is safe inside a message.
+pub(super) fn quoted(text: &str) -> String {
+    let shown: String = text.chars().take(60).collect();
+    let ellipsis = if shown.len() < text.len() { "..." } else { "" };
+    format!("`{}{ellipsis}`", shown.escape_debug()).replace("\\\"", "\"").replace("\\'", "'")
+}
+
+const fn byte_set(members: &[u8]) -> [bool; 256] {
+    let (mut set, mut index) = ([false; 256], 0);
+    while index < members.len() {
+        set[members[index] as usize] = true;
+        index += 1;
+    }
+    set
+}
+
+static NAME: [bool; 256] = byte_set(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+static NESTING: [bool; 256] = byte_set(b"\"{}[]()/");
+static VALUE_BREAK: [bool; 256] = byte_set(b"\"{}[]()/, \t\r\n");
+
+pub(super) fn is_name_byte(byte: u8) -> bool {
+    NAME[usize::from(byte)]
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub text: &'a str,
+    pub at: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// The next byte, or 0 at the end.
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.peek_at(0)
+    }
+
+    #[inline(always)]
+    pub fn peek_at(&self, ahead: usize) -> u8 {
+        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        self.text.as_bytes().get(self.at..).unwrap_or_default()
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.at >= self.text.len()
+    }
+
+    #[inline(always)]
+    pub fn since(&self, start: usize) -> &'a str {
+        self.text.get(start..self.at).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn span_since(&self, start: usize) -> Span {
+        Span::new(start, self.at)
+    }
+
+    #[inline(always)]
+    pub fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
+        let rest = self.rest();
+        self.at += rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
+    }
+
+    /// Skips white space and comments, and returns the byte after them.
+    #[inline(always)]
+    pub fn blank(&mut self) -> u8 {
+        loop {
+            match self.peek() {
+                b' ' | b'\n' | b'\t' | b'\r' => self.at += 1,
+                b'/' if self.comment() => {}
+                byte => return byte,
+            }
+        }
+    }
+
+    /// Skips a comment if one starts here. An unclosed one is left for the caller to stumble on.
+    fn comment(&mut self) -> bool {
+        let length = match self.rest() {
+            [b'/', b'/', body @ ..] => Some(2 + memchr::memchr(b'\n', body).unwrap_or(body.len())),
+            [b'/', b'*', body @ ..] => body.windows(2).position(|pair| pair == b"*/").map(|end| end + 4),
+            _ => None,
+        };
+        self.at += length.unwrap_or(0);
+        length.is_some()
+    }
+
+    /// Skips blanks, then `byte` if it is next.
+    #[inline(always)]
+    pub fn accept(&mut self, byte: u8) -> bool {
+        let found = self.blank() == byte;
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline(always)]
+    pub fn require(&mut self, byte: u8) -> Result<()> {
+        if self.accept(byte) { Ok(()) } else { self.expected_byte(byte) }
+    }
+
+    #[cold]
+    fn expected_byte(&self, byte: u8) -> Result<()> {
+        self.expected(&format!("`{}`", char::from(byte)))
+    }
+
+    #[inline(always)]
+    pub fn accept_text(&mut self, text: &str) -> bool {
+        let found = self.rest().starts_with(text.as_bytes());
+        self.at += if found { text.len() } else { 0 };
+        found
+    }
+
+    /// Skips `keyword` if it stands here as a whole word.
+    #[inline(always)]
+    pub fn accept_keyword(&mut self, keyword: &str) -> bool {
+        self.rest().starts_with(keyword.as_bytes())
+            && !is_name_byte(self.peek_at(keyword.len()))
+            && self.accept_text(keyword)
+    }
+
+    /// After an item of a list: whether another follows. If not, it consumes `close`.
+    #[inline(always)]
+    pub fn more(&mut self, close: u8) -> Result<bool> {
+        match self.blank() {
+            b',' => {
+                self.at += 1;
+                self.blank();
+                Ok(true)
+            }
+            byte if byte == close => {
+                self.at += 1;
+                Ok(false)
+            }
+            _ => self.expected(&format!("`,` or `{}`", char::from(close))),
+        }
+    }
+
+    /// Reads a comma-separated list between `open` and `close`.
+    #[inline(always)]
+    pub fn list(&mut self, open: u8, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.require(open)?;
+        let mut more = !self.accept(close);
+        while more {
+            item(self)?;
+            more = self.more(close)?;
+        }
+        Ok(())
+    }
+
+    /// A run of name characters, which may be empty.
+    #[inline(always)]
+    pub fn word(&mut self) -> &'a str {
+        let start = self.at;
+        self.skip_while(is_name_byte);
+        self.since(start)
+    }
+
+    /// A name without its optional `%`.
+    #[inline(always)]
+    pub fn name(&mut self, what: &str) -> Result<&'a str> {
+        self.at += usize::from(self.peek() == b'%');
+        match self.word() {
+            "" => self.expected(what),
+            name => Ok(name),
+        }
+    }
+
+    /// The span of `word`, which was just read.
+    #[inline(always)]
+    pub fn behind(&self, word: &str) -> Range<usize> {
+        self.at - word.len()..self.at
+    }
+
+    #[inline]
+    pub fn int(&mut self) -> Result<i64> {
+        let start = self.at;
+        self.at += usize::from(self.peek() == b'-');
+        if !self.peek().is_ascii_digit() {
+            self.at = start;
+            return self.expected("an integer");
+        }
+        self.skip_while(|byte| byte.is_ascii_digit());
+        self.since(start).parse().or_else(|_| fault(start..self.at, "this integer does not fit in 64 bits"))
+    }
+
+    /// Skips the string whose opening quote is here.
+    #[inline]
+    pub fn string(&mut self) -> Result<()> {
+        let start = self.at;
+        self.at += 1;
+        while let Some(offset) = memchr::memchr2(b'"', b'\\', self.rest()) {
+            self.at += offset;
+            if self.peek() == b'"' {
+                self.at += 1;
+                return Ok(());
+            }
+            self.at += 2;
+        }
+        fault(start..start + 1, "the text ends inside this string: it may be truncated")
+    }
+
+    /// Skips from the opening bracket that is here to just after its partner.
+    pub fn bracketed(&mut self) -> Result<()> {
+        let (start, open) = (self.at, self.peek());
+        let mut depth = 0usize;
+        loop {
+            self.skip_while(|byte| !NESTING[usize::from(byte)]);
+            match self.peek() {
+                b'"' => self.string()?,
+                b'{' | b'[' | b'(' => (depth, self.at) = (depth + 1, self.at + 1),
+                b'}' | b']' | b')' if depth > 1 => (depth, self.at) = (depth - 1, self.at + 1),
+                close @ (b'}' | b']' | b')') => {
+                    self.at += 1;
+                    return match (open, close) {
+                        (b'{', b'}') | (b'[', b']') | (b'(', b')') => Ok(()),
+                        _ => fault(
+                            start..start + 1,
+                            format!("this bracket is closed by `{}`", char::from(close)),
+                        ),
+                    };
+                }
+                // An unclosed `/*` is an error here, or each one would search the rest of the text.
+                b'/' if self.comment() => {}
+                b'/' if self.peek_at(1) == b'*' => return self.expected("a closing bracket"),
+                b'/' => self.at += 1,
+                _ => {
+                    return fault(
+                        start..start + 1,
+                        "the text ends before this bracket closes: it may be truncated",
+                    );
+                }
+            }
+        }
+    }
+
+    /// Skips a value of any form: up to a blank, comma or closing bracket that is outside brackets.
+    #[inline]
+    pub fn value(&mut self) -> Result<()> {
+        let start = self.at;
+        loop {
+            match self.peek() {
+                b'"' => self.string()?,
+                b'{' | b'[' | b'(' => self.bracketed()?,
+                byte if !VALUE_BREAK[usize::from(byte)] && !self.at_end() => {
+                    self.skip_while(|byte| !VALUE_BREAK[usize::from(byte)]);
+                }
+                _ if self.at == start => return self.expected("a value"),
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    #[cold]
+    pub fn expected<T>(&self, what: &str) -> Result<T> {
+        let Some(next) = self.text.get(self.at..).and_then(|rest| rest.chars().next()) else {
+            let end = self.text.trim_end().len();
+            return fault(end..end, format!("expected {what}, but the text ends here: it may be truncated"));
+        };
+        if self.rest().starts_with(b"/*") {
+            return fault(self.at..self.at + 2, "this comment is never closed");
+        }
+        let mut token = *self;
+        if token.word().is_empty() {
+            token.at += next.len_utf8();
+        }
+        fault(self.at..token.at, format!("expected {what}, but found {}", quoted(token.since(self.at))))
+    }
+}

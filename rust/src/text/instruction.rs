@@ -1,0 +1,192 @@
+//! Reads one instruction: `name = shape opcode(operands), attributes`.
+
+use super::cursor::{Result, fault, quoted};
+use super::literal;
+use super::parser::Parser;
+use super::shape::at_shape;
+use crate::ir::{Attribute, CompId, InstId, Instruction, Key, Opcode, ShapeId, Span, Stored};
+
+/// How deep instructions may be written inside one another's operands.
+const MAX_NESTING: u32 = 128;
+
+/// An opcode, and the operation that it wraps if it is a short async form such as `slice-start`.
+fn opcode_named(name: &str) -> (Opcode, Option<Opcode>) {
+    if let Some(opcode) = Opcode::from_name(name) {
+        return (opcode, None);
+    }
+    let short_form = name.rsplit_once('-').and_then(|(wrapped, stage)| {
+        Some((Opcode::from_name(&format!("async-{stage}"))?, Some(Opcode::from_name(wrapped)?)))
+    });
+    short_form.unwrap_or((Opcode::Unknown, None))
+}
+
+impl Parser<'_> {
+    #[inline]
+    pub(super) fn named_instruction(&mut self) -> Result<InstId> {
+        let name = self.cursor.name("an instruction or `}`")?;
+        let name_span = self.cursor.span_since(self.cursor.at - name.len());
+        self.cursor.require(b'=')?;
+        self.cursor.blank();
+        let shape = self.shape()?;
+        let id = self.operation(shape, name_span, 0)?;
+        if self.scope.insert(name, id).is_some() {
+            return fault(
+                name_span.range(),
+                format!("there is already an instruction named {}", quoted(name)),
+            );
+        }
+        Ok(id)
+    }
+
+    /// What follows the shape. A nested instruction has an empty `name` at its start, and no attributes.
+    #[inline]
+    fn operation(&mut self, shape: ShapeId, name: Span, depth: u32) -> Result<InstId> {
+        self.cursor.blank();
+        let spelling = self.cursor.word();
+        if spelling.is_empty() {
+            return self.cursor.expected("an opcode");
+        }
+        let spelling_span = self.cursor.span_since(self.cursor.at - spelling.len());
+        let (opcode, wrapped) = opcode_named(spelling);
+        let first_operand = self.operands.len();
+        self.cursor.require(b'(')?;
+        let inner = match opcode {
+            Opcode::Parameter => {
+                self.cursor.blank();
+                Some((Key::ParameterNumber, Stored::int(self.cursor.int()?)))
+            }
+            Opcode::Constant => Some((Key::Constant, self.constant(shape)?)),
+            Opcode::Unknown => Some((Key::OpcodeName, Stored::Text(spelling_span))),
+            _ => None,
+        };
+        if matches!(opcode, Opcode::Parameter | Opcode::Constant) {
+            self.cursor.require(b')')?;
+        } else {
+            let mut more = !self.cursor.accept(b')');
+            while more {
+                let operand = self.operand(depth)?;
+                self.operands.push(operand);
+                more = self.cursor.more(b')')?;
+            }
+        }
+        let count = self.operands.len() - first_operand;
+        if let Some(arity) = opcode.arity().filter(|&arity| arity != count) {
+            let plural = if arity == 1 { "" } else { "s" };
+            return fault(
+                spelling_span.range(),
+                format!("`{spelling}` takes {arity} operand{plural}, but has {count}"),
+            );
+        }
+        let operands = Span::append(&mut self.module.pools.operands, &self.operands[first_operand..]);
+        self.operands.truncate(first_operand);
+
+        let first_attribute = self.module.pools.attributes.len();
+        self.module.pools.attributes.extend(inner.map(|(key, stored)| Attribute { key, stored }));
+        if depth == 0 {
+            self.attributes(Some(wrapped.unwrap_or(opcode)))?;
+        }
+        let attributes = Span::new(first_attribute, self.module.pools.attributes.len());
+        let id = self.push(opcode, shape, name, operands, attributes);
+        self.module.instructions[id.index()].wrapped = wrapped;
+        Ok(id)
+    }
+
+    #[inline]
+    fn push(
+        &mut self,
+        opcode: Opcode,
+        shape: ShapeId,
+        name: Span,
+        operands: Span,
+        attributes: Span,
+    ) -> InstId {
+        let id = InstId(self.module.instructions.len() as u32);
+        let computation = CompId(self.module.computations.len() as u32);
+        let position = name.start() as u32;
+        let instruction =
+            Instruction { opcode, wrapped: None, shape, computation, position, name, operands, attributes };
+        self.module.instructions.push(instruction);
+        if opcode == Opcode::Parameter {
+            self.parameters.push(id);
+        }
+        if name.is_empty() {
+            self.unnamed.push(id);
+        }
+        id
+    }
+
+    fn constant(&mut self, shape: ShapeId) -> Result<Stored> {
+        self.cursor.blank();
+        let bytes = &mut self.module.pools.bytes;
+        let (start, first_byte) = (self.cursor.at, bytes.len());
+        if !literal::elements(&mut self.cursor, &self.module.shapes, shape, bytes)? {
+            bytes.truncate(first_byte);
+            return Ok(Stored::Text(self.cursor.span_since(start)));
+        }
+        if u32::try_from(bytes.len()).is_err() {
+            return fault(start..self.cursor.at, "the module's constants take more than 4 GiB");
+        }
+        Ok(Stored::Bytes(Span::new(first_byte, bytes.len())))
+    }
+
+    /// `[shape] name[#index]...`, or a nested instruction.
+    #[inline]
+    fn operand(&mut self, depth: u32) -> Result<InstId> {
+        let start = self.cursor;
+        if self.cursor.peek() != b'(' {
+            let name = self.cursor.name("an operand")?;
+            if matches!(self.cursor.peek(), b',' | b')') {
+                return self.defined(name);
+            }
+            self.cursor = start;
+        }
+        self.operand_in_full(depth)
+    }
+
+    fn operand_in_full(&mut self, depth: u32) -> Result<InstId> {
+        let start = self.cursor.at;
+        let stated = if at_shape(self.cursor) { Some(self.shape()?) } else { None };
+        let stated_span = self.cursor.span_since(start);
+        self.cursor.blank();
+        let before_name = self.cursor;
+        let name = self.cursor.name("an operand")?;
+        if let (Some(shape), b'(') = (stated, self.cursor.peek()) {
+            if depth >= MAX_NESTING {
+                return fault(
+                    self.cursor.behind(name),
+                    format!("instructions nest more than {MAX_NESTING} deep"),
+                );
+            }
+            self.cursor = before_name;
+            return self.operation(shape, Span::new(start, start), depth + 1);
+        }
+        let mut id = self.defined(name)?;
+        while self.cursor.accept_text("#") {
+            id = self.tuple_read(id, before_name.at)?;
+        }
+        if let Some(shape) = stated {
+            self.check_stated_shape(shape, id, stated_span)?;
+        }
+        Ok(id)
+    }
+
+    /// The `get-tuple-element` that `tuple#index` stands for. Repeated reads share one.
+    fn tuple_read(&mut self, tuple: InstId, start: usize) -> Result<InstId> {
+        let index = self.cursor.int()?;
+        if let Some(&id) = self.tuple_reads.get(&(tuple, index)) {
+            return Ok(id);
+        }
+        let tuple_shape = self.module[tuple].shape;
+        let Some(shape) = self.module.shapes.element(tuple_shape, index) else {
+            let shape = quoted(&self.module.shapes.to_text(tuple_shape));
+            return fault(start..self.cursor.at, format!("{shape} has no tuple element {index}"));
+        };
+        let pools = &mut self.module.pools;
+        let operands = Span::append(&mut pools.operands, &[tuple]);
+        let attributes =
+            Span::append(&mut pools.attributes, &[Attribute { key: Key::Index, stored: Stored::int(index) }]);
+        let id = self.push(Opcode::GetTupleElement, shape, Span::new(start, start), operands, attributes);
+        self.tuple_reads.insert((tuple, index), id);
+        Ok(id)
+    }
+}

@@ -1,0 +1,229 @@
+//! Prints modules as HLO text that XLA reads back as the same module.
+
+use super::print_literal::write_literal;
+use crate::ir::{
+    Attribute, CompId, Form, InstId, Key, Module, Opcode, ShapeId, Value, WindowDimension, push_int,
+    push_ints, push_separator,
+};
+
+pub fn print_module(module: &Module) -> String {
+    let mut printer = Printer::new(module);
+    printer.out.reserve(module.source().len() + module.source().len() / 4);
+    printer.shape_texts = vec![0..0; module.shapes.id_limit()];
+    printer.out.push_str("HloModule ");
+    printer.out.push_str(module.name());
+    printer.attributes(module.header_attributes());
+    printer.out.push('\n');
+    printer.frame_tables();
+    for &id in module.computations() {
+        printer.out.push('\n');
+        printer.computation(id);
+    }
+    printer.out
+}
+
+pub fn print_computation(module: &Module, id: CompId) -> String {
+    let mut printer = Printer::new(module);
+    printer.computation(id);
+    printer.out
+}
+
+pub fn print_instruction(module: &Module, id: InstId) -> String {
+    let mut printer = Printer::new(module);
+    printer.instruction(id);
+    printer.out
+}
+
+/// What follows the `=` of an attribute.
+pub fn print_value(module: &Module, key: Key, value: Value<'_>) -> String {
+    let mut printer = Printer::new(module);
+    printer.value(key, value);
+    printer.out
+}
+
+struct Printer<'a> {
+    module: &'a Module,
+    out: String,
+    /// Where `out` already holds each shape. Empty when printing only a part of the module.
+    shape_texts: Vec<std::ops::Range<usize>>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(module: &'a Module) -> Self {
+        Self { module, out: String::new(), shape_texts: Vec::new() }
+    }
+
+    fn shape(&mut self, id: ShapeId) {
+        match self.shape_texts.get_mut(id.index()) {
+            Some(earlier) if earlier.start < earlier.end => self.out.extend_from_within(earlier.clone()),
+            slot => {
+                let start = self.out.len();
+                self.module.shapes.write(id, &mut self.out);
+                if let Some(slot) = slot {
+                    *slot = start..self.out.len();
+                }
+            }
+        }
+    }
+
+    fn name(&mut self, name: &str) {
+        self.out.push('%');
+        self.out.push_str(name);
+    }
+
+    fn frame_tables(&mut self) {
+        let frames = &self.module.frames;
+        let tables = [
+            ("\nFileNames\n", &frames.file_names),
+            ("\nFunctionNames\n", &frames.function_names),
+            ("\nFileLocations\n", &frames.file_locations),
+            ("\nStackFrames\n", &frames.stack_frames),
+        ];
+        if tables.iter().all(|(_, rows)| rows.is_empty()) {
+            return;
+        }
+        for (heading, rows) in tables {
+            self.out.push_str(heading);
+            for (index, &row) in rows.iter().enumerate() {
+                push_int(&mut self.out, index + 1);
+                self.out.push(' ');
+                self.out.push_str(self.module.text_at(row));
+                self.out.push('\n');
+            }
+        }
+    }
+
+    fn computation(&mut self, id: CompId) {
+        let (module, computation) = (self.module, &self.module[id]);
+        if id == module.entry() {
+            self.out.push_str("ENTRY ");
+        }
+        self.name(module.computation_name(id));
+        self.out.push_str(" (");
+        for (index, &parameter) in computation.parameters.iter().enumerate() {
+            self.out.push_str(if index > 0 { ", " } else { "" });
+            self.out.push_str(module.instruction_name(parameter));
+            self.out.push_str(": ");
+            self.shape(module.shapes.without_layout(module[parameter].shape));
+        }
+        self.out.push_str(") -> ");
+        self.shape(module.shapes.without_layout(module[computation.root].shape));
+        self.out.push_str(" {\n");
+        for &instruction in &computation.instructions {
+            self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
+            self.instruction(instruction);
+            self.out.push('\n');
+        }
+        self.out.push('}');
+        self.attributes(module.computation_attributes(id));
+        self.out.push('\n');
+    }
+
+    fn instruction(&mut self, id: InstId) {
+        let module = self.module;
+        self.name(module.instruction_name(id));
+        self.out.push_str(" = ");
+        self.shape(module[id].shape);
+        self.out.push(' ');
+        self.out.push_str(&module.opcode_name(id));
+        self.out.push('(');
+        match module[id].opcode {
+            Opcode::Parameter => {
+                push_int(&mut self.out, module.int(id, Key::ParameterNumber).unwrap_or_default())
+            }
+            Opcode::Constant => match module.constant_bytes(id) {
+                Some(bytes) => write_literal(&mut self.out, &module.shapes, module[id].shape, bytes),
+                None => self.out.push_str(module.text(id, Key::Constant).unwrap_or("{...}")),
+            },
+            _ => {
+                for (index, &operand) in module.operands(id).iter().enumerate() {
+                    push_separator(&mut self.out, index);
+                    self.name(module.instruction_name(operand));
+                }
+            }
+        }
+        self.out.push(')');
+        self.attributes(module.attributes(id));
+    }
+
+    fn attributes(&mut self, attributes: &[Attribute]) {
+        for &attribute in attributes {
+            if let Some((name, value)) = self.module.written(attribute) {
+                self.out.push_str(", ");
+                self.out.push_str(name);
+                self.out.push('=');
+                self.value(attribute.key, value);
+            }
+        }
+    }
+
+    fn value(&mut self, key: Key, value: Value<'_>) {
+        let (module, out) = (self.module, &mut self.out);
+        match value {
+            Value::Text(text) => out.push_str(text),
+            Value::Int(value) => push_int(out, value),
+            Value::Ints(ints) if key.form() == Form::Slice => write_slice(out, ints),
+            Value::Ints(ints) if key.form() == Form::Padding => write_padding(out, ints),
+            Value::Ints(ints) if key.form() == Form::Window => write_window(out, ints),
+            Value::Ints(ints) => {
+                out.push('{');
+                push_ints(out, ints, ',');
+                out.push('}');
+            }
+            Value::Computation(id) => self.name(module.computation_name(id)),
+            Value::Computations(ids) => self.names(ids.iter().map(|&id| module.computation_name(id))),
+            Value::Instructions(ids) => self.names(ids.iter().map(|&id| module.instruction_name(id))),
+            // Only a constant holds bytes, and it prints them between its parentheses.
+            Value::Bytes(_) => {}
+        }
+    }
+
+    fn names(&mut self, names: impl Iterator<Item = &'a str>) {
+        self.out.push('{');
+        for (index, name) in names.enumerate() {
+            self.out.push_str(if index > 0 { ", " } else { "" });
+            self.name(name);
+        }
+        self.out.push('}');
+    }
+}
+
+fn write_slice(out: &mut String, ints: &[i64]) {
+    let dimensions = ints.as_chunks::<3>().0;
+    let written = if dimensions.iter().all(|[_, _, stride]| *stride == 1) { 2 } else { 3 };
+    out.push('{');
+    for (index, dimension) in dimensions.iter().enumerate() {
+        out.push_str(if index > 0 { ", [" } else { "[" });
+        push_ints(out, &dimension[..written], ':');
+        out.push(']');
+    }
+    out.push('}');
+}
+
+fn write_padding(out: &mut String, ints: &[i64]) {
+    let dimensions = ints.as_chunks::<3>().0;
+    let written = if dimensions.iter().all(|[_, _, interior]| *interior == 0) { 2 } else { 3 };
+    for (index, dimension) in dimensions.iter().enumerate() {
+        out.push_str(if index > 0 { "x" } else { "" });
+        push_ints(out, &dimension[..written], '_');
+    }
+}
+
+fn write_window(out: &mut String, ints: &[i64]) {
+    let dimensions = ints.as_chunks::<7>().0;
+    out.push('{');
+    for (name, places) in WindowDimension::FIELDS {
+        let is_size = places.start == 0;
+        let default = &WindowDimension::DEFAULT[places.clone()];
+        if dimensions.iter().all(|dimension| !is_size && dimension[places.clone()] == *default) {
+            continue;
+        }
+        out.push_str(if is_size { "" } else { " " });
+        out.push_str(name);
+        for (index, dimension) in dimensions.iter().enumerate() {
+            out.push(if index > 0 { 'x' } else { '=' });
+            push_ints(out, &dimension[places.clone()], '_');
+        }
+    }
+    out.push('}');
+}
