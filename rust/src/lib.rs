@@ -2,6 +2,8 @@
 
 pub mod analysis;
 pub mod arith;
+#[cfg(feature = "python")]
+mod bindings;
 pub mod diagnostic;
 pub mod eval;
 pub mod ir;

@@ -1,0 +1,108 @@
+"""Attributes as a read-only mapping that decodes each value when it is asked for."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from . import _core
+from ._handles import Computation, Instruction, Module
+from ._shape import Shape
+
+_WINDOW_FIELDS = ("size", "stride", "pad", "lhs_dilate", "rhs_dilate", "rhs_reversal")
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_FLOAT = re.compile(r"-?([0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?|inf|nan)")
+_INTEGER_LISTS = re.compile(r"\{[-0-9{},\s]*\}")
+
+
+class Attributes(Mapping[str, Any]):
+    """The attributes of an instruction or a module, in the order written."""
+
+    __slots__ = ("_module", "_written")
+
+    def __init__(self, module: Module, written: list[tuple[str, str, Any]]) -> None:
+        self._module = module
+        self._written = {name: (form, value) for name, form, value in written}
+
+    def __getitem__(self, name: str) -> Any:
+        form, value = self._written[name]
+        match form:
+            case "text":
+                return _DECODERS.get(name, _plain)(value)
+            case "computation":
+                return Computation(self._module, value)
+            case "computations":
+                return tuple(Computation(self._module, id) for id in value)
+            case "instructions":
+                return tuple(Instruction(self._module, id) for id in value)
+            case "window":
+                return tuple(dict(zip(_WINDOW_FIELDS, fields, strict=True)) for fields in value)
+        return value
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._written
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._written)
+
+    def __len__(self) -> int:
+        return len(self._written)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _plain(text: str) -> Any:
+    if text in ("true", "false"):
+        return text == "true"
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    if _INTEGER_LISTS.fullmatch(text):
+        try:
+            return _tuples(json.loads(text.replace("{", "[").replace("}", "]")))
+        except (ValueError, RecursionError):
+            return text
+    return _core.unquote(text)
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def metadata(text: str) -> Mapping[str, Any]:
+    """The fields of `metadata={...}`."""
+    return MappingProxyType({name: _plain(value) for name, value in _core.fields(text)})
+
+
+def _strings(text: str) -> Mapping[str, str]:
+    return MappingProxyType({name: _core.unquote(value) for name, value in _core.fields(text)})
+
+
+def _backend_config(text: str) -> Any:
+    text = _core.unquote(text)
+    try:
+        return json.loads(text) if text.startswith("{") else text
+    except (ValueError, RecursionError):  # An MLIR dictionary, for one.
+        return text
+
+
+def _literal(text: str) -> Any:
+    from ._arrays import literal_of
+
+    shape, data = _core.parse_literal(text)
+    return None if data is None else literal_of(Shape(shape), data)
+
+
+_DECODERS: dict[str, Any] = {
+    "backend_config": _backend_config,
+    "dim_labels": str,
+    "frontend_attributes": _strings,
+    "literal": _literal,
+    "metadata": metadata,
+    "sharding": str,
+}

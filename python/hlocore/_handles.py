@@ -1,0 +1,322 @@
+"""Light handles to a module and its parts. The graph itself lives in Rust."""
+
+from __future__ import annotations
+
+from . import _core
+from ._errors import HloError
+from ._reachability import Reachability
+from ._shape import Shape
+from ._source import Frame, Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+    from typing import Any
+
+    from ._arrays import Literal
+
+_REPR_WIDTH = 120
+
+
+class Module:
+    """An HLO program. Get one from `load` or `parse`."""
+
+    __slots__ = ("__weakref__", "_graph", "_shapes")
+
+    def __init__(self, graph: _core.Graph) -> None:
+        self._graph = graph
+        self._shapes: dict[int, Shape] = {}
+
+    @property
+    def name(self) -> str:
+        """The name on the `HloModule` line."""
+        return self._graph.name()
+
+    @property
+    def entry(self) -> Computation:
+        """The computation that the program starts in."""
+        return Computation(self, self._graph.entry())
+
+    @property
+    def computations(self) -> tuple[Computation, ...]:
+        """Every computation, callees before their callers."""
+        return tuple([Computation(self, id) for id in self._graph.computations()])
+
+    @property
+    def instruction_count(self) -> int:
+        """The number of instructions in all computations."""
+        return self._graph.instruction_count()
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether the order of each computation's instructions is the order in which they run."""
+        return self._graph.is_scheduled()
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        """The attributes on the `HloModule` line, decoded like those of an instruction."""
+        from ._attributes import Attributes
+
+        return Attributes(self, self._graph.header_attributes())
+
+    def opcode_counts(self) -> dict[str, int]:
+        """The number of instructions with each opcode, the commonest first."""
+        return dict(self._graph.opcode_counts())
+
+    def find(self, opcode: str) -> tuple[Instruction, ...]:
+        """The instructions with an opcode, such as `"all-reduce"`, in text order.
+
+        Raises `HloError` for an opcode that neither HLO nor this module has.
+        """
+        found = self._graph.find(opcode)
+        if not found:
+            known = _core.opcode_names()
+            wrapped, _, stage = opcode.rpartition("-")
+            if opcode not in known and not (wrapped in known and stage in ("start", "update", "done")):
+                hint = _suggestion(opcode.lower().replace("_", "-"), [*known, *self.opcode_counts()])
+                raise HloError(f"{opcode!r} is not an opcode{hint}")
+        return self._instructions(found)
+
+    def computation(self, name: str) -> Computation:
+        """The computation called `name`, with or without its `%`. Raises `HloError` if there is none."""
+        id = self._graph.computation_named(name.removeprefix("%"))
+        if id is None:
+            raise HloError(f"the module has no computation called {name!r}")
+        return Computation(self, id)
+
+    def instruction(self, name: str) -> Instruction:
+        """The instruction called `name`, with or without its `%`. Raises `HloError` unless there is one."""
+        found = self._graph.instructions_named(name.removeprefix("%"), None)
+        if not found:
+            raise HloError(f"the module has no instruction called {name!r}")
+        if len(found) > 1:
+            example = Instruction(self, found[0]).computation.name
+            raise HloError(
+                f"{len(found)} computations have an instruction called {name!r}; "
+                f"choose one, as in module.computation({example!r}).instruction({name!r})"
+            )
+        return Instruction(self, found[0])
+
+    def to_text(self) -> str:
+        """The module as HLO text, which XLA and `parse` read back."""
+        return self._graph.to_text()
+
+    def _instructions(self, ids: list[int]) -> tuple[Instruction, ...]:
+        return tuple([Instruction(self, id) for id in ids])
+
+    def __repr__(self) -> str:
+        computations = counted(self._graph.computation_count(), "computation")
+        return f"<Module {self.name}: {computations}, {counted(self.instruction_count, 'instruction')}>"
+
+
+class _Handle:
+    """A part of a module. Two handles to the same part are equal."""
+
+    __slots__ = ("_id", "_module")
+
+    def __init__(self, module: Module, id: int) -> None:
+        self._module = module
+        self._id = id
+
+    @property
+    def module(self) -> Module:
+        """The module that this belongs to."""
+        return self._module
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, type(self)):
+            return NotImplemented
+        return self._id == other._id and self._module is other._module
+
+    def __hash__(self) -> int:
+        return self._id
+
+
+class Computation(_Handle):
+    """A function of a module: instructions, of which one is the result."""
+
+    __slots__ = ()
+
+    @property
+    def name(self) -> str:
+        """The name, without `%`."""
+        return self._module._graph.computation_name(self._id)
+
+    @property
+    def root(self) -> Instruction:
+        """The instruction whose value is the result."""
+        return Instruction(self._module, self._module._graph.root(self._id))
+
+    @property
+    def parameters(self) -> tuple[Instruction, ...]:
+        """The `parameter` instructions, by number."""
+        return self._module._instructions(self._module._graph.parameters(self._id))
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """Every instruction in program order, which puts operands before their users."""
+        return self._module._instructions(self._module._graph.instructions(self._id))
+
+    @property
+    def instruction_count(self) -> int:
+        """The number of instructions, without those of the computations that it calls."""
+        return self._module._graph.computation_size(self._id)
+
+    @property
+    def callers(self) -> tuple[Instruction, ...]:
+        """The distinct instructions that call this computation, in text order."""
+        return self._module._instructions(self._module._graph.callers(self._id))
+
+    @property
+    def execution_thread(self) -> str:
+        """The thread that it runs on, `"main"` by default."""
+        return self._module._graph.execution_thread(self._id)
+
+    def instruction(self, name: str) -> Instruction:
+        """The instruction called `name`, with or without its `%`. Raises `HloError` if there is none."""
+        found = self._module._graph.instructions_named(name.removeprefix("%"), self._id)
+        if not found:
+            raise HloError(f"{self.name!r} has no instruction called {name!r}")
+        return Instruction(self._module, found[0])
+
+    def reachability(
+        self, predecessors: Callable[[Instruction], Iterable[Instruction]] | None = None
+    ) -> Reachability:
+        """Which instructions depend on which, through operands and control dependencies.
+
+        To follow other edges, pass a function that gives the instructions that one depends on directly.
+        They have to come before it in this computation.
+        """
+        return Reachability(self, predecessors)
+
+    def to_text(self) -> str:
+        """The computation as HLO text, without the computations that it calls."""
+        return self._module._graph.computation_text(self._id)
+
+    def __repr__(self) -> str:
+        return f"<Computation {self.name}: {counted(self.instruction_count, 'instruction')}>"
+
+
+class Instruction(_Handle):
+    """One operation in a computation."""
+
+    __slots__ = ()
+
+    @property
+    def name(self) -> str:
+        """The name, without `%`."""
+        return self._module._graph.instruction_name(self._id)
+
+    @property
+    def opcode(self) -> str:
+        """The opcode as it is written, such as `"get-tuple-element"`."""
+        return self._module._graph.opcode(self._id)
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of the result."""
+        graph, shapes = self._module._graph, self._module._shapes
+        key = graph.shape_id(self._id)
+        if key not in shapes:
+            shapes[key] = Shape(graph.shape_text(self._id))
+        return shapes[key]
+
+    @property
+    def computation(self) -> Computation:
+        """The computation that holds this instruction."""
+        return Computation(self._module, self._module._graph.parent(self._id))
+
+    @property
+    def position(self) -> int:
+        """The index of this instruction in `computation.instructions`."""
+        return self._module._graph.position(self._id)
+
+    @property
+    def operands(self) -> tuple[Instruction, ...]:
+        """The inputs, in order."""
+        return self._module._instructions(self._module._graph.operands(self._id))
+
+    @property
+    def users(self) -> tuple[Instruction, ...]:
+        """The distinct instructions that have this one as an operand, in program order."""
+        return self._module._instructions(self._module._graph.users(self._id))
+
+    @property
+    def called_computations(self) -> tuple[Computation, ...]:
+        """The computations that it calls, in the order written; for a conditional, in branch order."""
+        return tuple([Computation(self._module, id) for id in self._module._graph.callees(self._id)])
+
+    @property
+    def control_predecessors(self) -> tuple[Instruction, ...]:
+        """The instructions that have to run first although they are not operands."""
+        return self._module._instructions(self._module._graph.control_predecessors(self._id))
+
+    @property
+    def control_successors(self) -> tuple[Instruction, ...]:
+        """The instructions that have this one as a control predecessor."""
+        return self._module._instructions(self._module._graph.control_successors(self._id))
+
+    @property
+    def parameter_number(self) -> int | None:
+        """The number of a `parameter`, and `None` for any other instruction."""
+        return self._module._graph.parameter_number(self._id)
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        """The `name=value` pairs after the operands, as a read-only mapping of Python values."""
+        from ._attributes import Attributes
+
+        return Attributes(self._module, self._module._graph.attributes(self._id))
+
+    @property
+    def literal(self) -> Literal | None:
+        """A constant's value as a read-only NumPy array, or a tuple of them for a tuple shape.
+
+        `None` if the dump left the elements out, and for any other instruction.
+        """
+        data = self._module._graph.constant_bytes(self._id)
+        if data is None:
+            return None
+        from ._arrays import literal_of
+
+        return literal_of(self.shape, data)
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """The fields of `metadata={...}`, as a read-only mapping that is empty if there are none."""
+        from ._attributes import metadata
+
+        return metadata(self._module._graph.metadata(self._id))
+
+    @property
+    def source(self) -> Source:
+        """Where this came from in the user's program."""
+        graph = self._module._graph
+        return Source(graph.op_name(self._id), tuple([Frame(*frame) for frame in graph.stack(self._id)]))
+
+    def to_text(self) -> str:
+        """The instruction as HLO text."""
+        return self._module._graph.instruction_text(self._id)
+
+    def __repr__(self) -> str:
+        graph = self._module._graph
+        shape = _shortened(graph.shape_text(self._id), _REPR_WIDTH // 2)
+        operands = ", ".join(map(graph.instruction_name, graph.operands(self._id)[:_REPR_WIDTH]))
+        inside = operands if self.parameter_number is None else str(self.parameter_number)
+        return f"<Instruction {self.name} = {shape} {self.opcode}({_shortened(inside, _REPR_WIDTH // 2)})>"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 loop`, `1,000 loops`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _suggestion(word: str, choices: list[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, choices, n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

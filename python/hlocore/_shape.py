@@ -1,0 +1,103 @@
+"""Shapes and layouts: immutable values that belong to no module."""
+
+from __future__ import annotations
+
+from . import _core
+from ._record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    import numpy as np
+
+
+class Layout(Record):
+    """How an array lies in memory.
+
+    `minor_to_major` lists the dimensions from the fastest-varying. `tiles` are outermost first, with
+    `None` for a `*`. `memory_space` is 0 by default. `element_bits` is set where elements are packed.
+    """
+
+    __slots__ = ("minor_to_major", "tiles", "memory_space", "element_bits")  # noqa: RUF023 (field order)
+    minor_to_major: tuple[int, ...]
+    tiles: tuple[tuple[int | None, ...], ...]
+    memory_space: int
+    element_bits: int | None
+
+
+class Shape:
+    """The type of a value, from its text: `Shape("f32[2,<=4]{1,0}")` or `Shape("(s32[], token[])")`.
+
+    Shapes are equal when they print alike, layouts included.
+    """
+
+    __slots__ = ("_dimensions", "_dynamic", "_element_type", "_elements", "_layout", "_text")
+
+    def __init__(self, text: str) -> None:
+        self._text, self._element_type, dimensions, dynamic, layout, elements = _core.describe_shape(text)
+        self._dimensions = tuple(dimensions)
+        self._dynamic = tuple(dynamic)
+        distinct = {text: Shape(text) for text in dict.fromkeys(elements)}
+        self._elements: tuple[Shape, ...] = tuple(distinct[text] for text in elements)
+        self._layout = None
+        if layout is not None:
+            order, tiles, memory_space, element_bits = layout
+            self._layout = Layout(tuple(order), tuple(map(tuple, tiles)), memory_space, element_bits)
+
+    @property
+    def element_type(self) -> str:
+        """An array's element type, such as `"bf16"`; else `"tuple"`, `"token"`, `"opaque"` or `"buffer"`."""
+        return self._element_type
+
+    @property
+    def is_array(self) -> bool:
+        """Whether this is an array. A scalar is an array with no dimensions."""
+        return self._element_type not in ("tuple", "token", "opaque", "buffer")
+
+    @property
+    def is_tuple(self) -> bool:
+        """Whether this is a tuple."""
+        return self._element_type == "tuple"
+
+    @property
+    def dimensions(self) -> tuple[int | None, ...]:
+        """An array's sizes. A dynamic dimension gives its bound, or `None` if it has none."""
+        return self._dimensions
+
+    @property
+    def dynamic_dimensions(self) -> tuple[bool, ...]:
+        """For each dimension, whether its size is set at run time."""
+        return self._dynamic
+
+    @property
+    def layout(self) -> Layout | None:
+        """An array's layout, if one is written."""
+        return self._layout
+
+    @property
+    def elements(self) -> tuple[Shape, ...]:
+        """The shapes in a tuple, or the one array in a buffer."""
+        return self._elements
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy type of an array's elements. Other shapes raise `HloError`."""
+        from ._arrays import dtype_of
+
+        return dtype_of(self._element_type)
+
+    def __eq__(self, other: object) -> bool:
+        return self._text == other._text if isinstance(other, Shape) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Shape, (self._text,)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"Shape({self._text!r})"

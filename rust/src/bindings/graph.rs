@@ -1,0 +1,295 @@
+//! A module as Python holds it. Methods take and give plain ids, which the handles wrap.
+
+use std::ops::Deref;
+use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard};
+
+use pyo3::prelude::*;
+use pyo3::sync::RwLockExt;
+use pyo3::types::PyBytes;
+
+use super::errors::HloError;
+use super::values::{Written, written};
+use crate::analysis::lookup::{self, Groups, Names};
+use crate::ir::{CompId, InstId, Key, Module, Opcode};
+use crate::text;
+
+/// Tables that are built on first demand, and hold until the next edit.
+#[derive(Default)]
+struct Tables {
+    users: OnceLock<()>,
+    names: OnceLock<Names>,
+    positions: OnceLock<Vec<u32>>,
+    callers: OnceLock<Groups<CompId, InstId>>,
+    control_successors: OnceLock<Groups<InstId, InstId>>,
+}
+
+fn table<'a, T: Send + Sync>(
+    py: Python<'_>,
+    cell: &'a OnceLock<T>,
+    build: impl FnOnce() -> T + Send,
+) -> &'a T {
+    cell.get().unwrap_or_else(|| py.detach(|| cell.get_or_init(build)))
+}
+
+/// What the lock guards. It derefs to the module.
+pub struct State {
+    module: Module,
+    /// The number of edits so far.
+    version: u64,
+    tables: Tables,
+}
+
+impl Deref for State {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.module
+    }
+}
+
+impl State {
+    pub fn instruction_id(&self, id: u32) -> PyResult<InstId> {
+        let exists = (id as usize) < self.instruction_id_limit();
+        exists.then_some(InstId(id)).ok_or_else(|| HloError::new_err("the instruction is not in the module"))
+    }
+
+    pub fn computation_id(&self, id: u32) -> PyResult<CompId> {
+        let exists = (id as usize) < self.computation_id_limit();
+        exists.then_some(CompId(id)).ok_or_else(|| HloError::new_err("the computation is not in the module"))
+    }
+
+    pub fn positions(&self, py: Python<'_>) -> &[u32] {
+        table(py, &self.tables.positions, || lookup::positions(self)).as_slice()
+    }
+
+    fn names(&self, py: Python<'_>) -> &Names {
+        table(py, &self.tables.names, || Names::new(self))
+    }
+}
+
+#[pyclass(frozen, module = "hlocore._core")]
+pub struct Graph(RwLock<State>);
+
+impl Graph {
+    pub fn new(module: Module) -> Self {
+        Self(RwLock::new(State { module, version: 0, tables: Tables::default() }))
+    }
+
+    /// Locks the module for reading, and detaches from the interpreter if it has to wait.
+    /// For long work, take `let module = &*graph.read(py)` and use it inside `py.detach`.
+    pub fn read(&self, py: Python<'_>) -> RwLockReadGuard<'_, State> {
+        self.0.read_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn detached<T: Send>(&self, py: Python<'_>, ask: impl FnOnce(&State) -> T + Send) -> T {
+        let module = &*self.read(py);
+        py.detach(|| ask(module))
+    }
+
+    fn instruction<T>(&self, py: Python<'_>, id: u32, ask: impl FnOnce(&State, InstId) -> T) -> PyResult<T> {
+        let module = self.read(py);
+        Ok(ask(&module, module.instruction_id(id)?))
+    }
+
+    fn computation<T>(&self, py: Python<'_>, id: u32, ask: impl FnOnce(&State, CompId) -> T) -> PyResult<T> {
+        let module = self.read(py);
+        Ok(ask(&module, module.computation_id(id)?))
+    }
+}
+
+fn plain(ids: &[InstId]) -> Vec<u32> {
+    ids.iter().map(|id| id.0).collect()
+}
+
+/// File, line, column and function.
+type FrameParts = (Option<String>, Option<u32>, Option<u32>, Option<String>);
+
+#[pymethods]
+impl Graph {
+    #[getter]
+    fn version(&self, py: Python<'_>) -> u64 {
+        self.read(py).version
+    }
+
+    fn name(&self, py: Python<'_>) -> String {
+        self.read(py).name().to_owned()
+    }
+
+    fn entry(&self, py: Python<'_>) -> u32 {
+        self.read(py).entry().0
+    }
+
+    fn computations(&self, py: Python<'_>) -> Vec<u32> {
+        self.read(py).computations().iter().map(|id| id.0).collect()
+    }
+
+    fn computation_count(&self, py: Python<'_>) -> usize {
+        self.read(py).computations().len()
+    }
+
+    fn instruction_count(&self, py: Python<'_>) -> usize {
+        self.read(py).instruction_count()
+    }
+
+    fn is_scheduled(&self, py: Python<'_>) -> bool {
+        self.read(py).is_scheduled()
+    }
+
+    fn header_attributes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Written<'py>>> {
+        let module = self.read(py);
+        written(py, &module, module.header_attributes())
+    }
+
+    fn to_text(&self, py: Python<'_>) -> String {
+        self.detached(py, |module| text::print_module(module))
+    }
+
+    fn find(&self, py: Python<'_>, opcode: &str) -> Vec<u32> {
+        self.detached(py, |module| plain(&lookup::find_opcode(module, opcode)))
+    }
+
+    fn opcode_counts(&self, py: Python<'_>) -> Vec<(String, usize)> {
+        self.detached(py, |module| {
+            lookup::opcode_counts(module)
+                .into_iter()
+                .map(|(name, count)| (name.into_owned(), count))
+                .collect()
+        })
+    }
+
+    fn computation_named(&self, py: Python<'_>, name: &str) -> Option<u32> {
+        let module = self.read(py);
+        module.names(py).computation(&module, name).map(|id| id.0)
+    }
+
+    fn instructions_named(&self, py: Python<'_>, name: &str, within: Option<u32>) -> PyResult<Vec<u32>> {
+        let module = self.read(py);
+        let within = within.map(|id| module.computation_id(id)).transpose()?;
+        Ok(plain(&module.names(py).instructions(&module, name, within)))
+    }
+
+    fn computation_name(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.computation(py, id, |module, id| module.computation_name(id).to_owned())
+    }
+
+    fn root(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
+        self.computation(py, id, |module, id| module[id].root.0)
+    }
+
+    fn parameters(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.computation(py, id, |module, id| plain(&module[id].parameters))
+    }
+
+    fn instructions(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.computation(py, id, |module, id| plain(&module[id].instructions))
+    }
+
+    fn computation_size(&self, py: Python<'_>, id: u32) -> PyResult<usize> {
+        self.computation(py, id, |module, id| module[id].instructions.len())
+    }
+
+    fn callers(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.computation(py, id, |module, id| {
+            table(py, &module.tables.callers, || lookup::callers(module)).get(id).map(|id| id.0).collect()
+        })
+    }
+
+    fn execution_thread(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.computation(py, id, |module, id| module.execution_thread(id).into_owned())
+    }
+
+    fn computation_text(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.computation(py, id, |module, id| py.detach(|| text::print_computation(module, id)))
+    }
+
+    fn instruction_name(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.instruction(py, id, |module, id| module.instruction_name(id).to_owned())
+    }
+
+    fn opcode(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.instruction(py, id, |module, id| module.opcode_name(id).into_owned())
+    }
+
+    /// The number of an instruction's shape. Equal shapes have equal numbers.
+    fn shape_id(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
+        self.instruction(py, id, |module, id| module[id].shape.0)
+    }
+
+    fn shape_text(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.instruction(py, id, |module, id| module.shapes.to_text(module[id].shape))
+    }
+
+    fn parent(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
+        self.instruction(py, id, |module, id| module[id].computation.0)
+    }
+
+    fn position(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
+        self.instruction(py, id, |module, id| module.positions(py)[id.index()])
+    }
+
+    fn operands(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.instruction(py, id, |module, id| plain(module.operands(id)))
+    }
+
+    fn users(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.instruction(py, id, |module, id| {
+            // The first question builds the module's own table, which has to happen detached.
+            table(py, &module.tables.users, || _ = module.users(id));
+            plain(module.users(id))
+        })
+    }
+
+    fn callees(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.instruction(py, id, |module, id| match (module[id].opcode, module.branches(id)) {
+            (Opcode::Conditional, branches) if !branches.is_empty() => {
+                branches.iter().map(|id| id.0).collect()
+            }
+            _ => module.callees(id).map(|id| id.0).collect(),
+        })
+    }
+
+    fn control_predecessors(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.instruction(py, id, |module, id| plain(module.control_predecessors(id)))
+    }
+
+    fn control_successors(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
+        self.instruction(py, id, |module, id| {
+            let successors =
+                table(py, &module.tables.control_successors, || lookup::control_successors(module));
+            successors.get(id).map(|id| id.0).collect()
+        })
+    }
+
+    fn parameter_number(&self, py: Python<'_>, id: u32) -> PyResult<Option<usize>> {
+        self.instruction(py, id, |module, id| module.parameter_number(id))
+    }
+
+    fn attributes<'py>(&self, py: Python<'py>, id: u32) -> PyResult<Vec<Written<'py>>> {
+        self.instruction(py, id, |module, id| written(py, module, module.attributes(id)))?
+    }
+
+    fn constant_bytes<'py>(&self, py: Python<'py>, id: u32) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        self.instruction(py, id, |module, id| module.constant_bytes(id).map(|bytes| PyBytes::new(py, bytes)))
+    }
+
+    fn metadata(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.instruction(py, id, |module, id| module.text(id, Key::Metadata).unwrap_or_default().to_owned())
+    }
+
+    fn op_name(&self, py: Python<'_>, id: u32) -> PyResult<Option<String>> {
+        self.instruction(py, id, |module, id| module.metadata_field(id, "op_name").map(String::from))
+    }
+
+    fn stack(&self, py: Python<'_>, id: u32) -> PyResult<Vec<FrameParts>> {
+        self.instruction(py, id, |module, id| {
+            let frames = module.stack(id);
+            frames
+                .map(|f| (f.file.map(String::from), f.line, f.column, f.function.map(String::from)))
+                .collect()
+        })
+    }
+
+    fn instruction_text(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.instruction(py, id, |module, id| text::print_instruction(module, id))
+    }
+}

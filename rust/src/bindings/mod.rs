@@ -1,0 +1,21 @@
+//! The extension module `hlocore._core`: it converts arguments, calls the core and maps errors.
+
+mod checked;
+mod errors;
+mod graph;
+mod reachability;
+mod reading;
+mod values;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<graph::Graph>()?;
+    checked::register(module)?;
+    reachability::register(module)?;
+    reading::register(module)?;
+    values::register(module)?;
+    Ok(())
+}
