@@ -5,3 +5,7 @@ pub mod lookup;
 mod reachability;
 
 pub use reachability::Reachability;
+mod call_graph;
+pub mod loops;
+pub mod terms;
+pub use call_graph::CallGraph;

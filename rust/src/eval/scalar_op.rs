@@ -5,7 +5,7 @@ use super::elementwise::{
     total_order_key,
 };
 use super::{Direction, Scalar};
-use crate::ir::{ElementType, Opcode};
+use crate::ir::{ElementType, InstId, Key, Module, Opcode};
 
 /// An elementwise opcode together with the attributes that decide its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,25 @@ pub enum ScalarOp {
 }
 
 impl ScalarOp {
+    /// The operation of an elementwise instruction. `None` if an attribute that it needs is missing or wrong.
+    pub fn of(module: &Module, id: InstId) -> Option<Self> {
+        let bits = |key| u8::try_from(module.int(id, key)?.min(u8::MAX.into())).ok();
+        Some(match module[id].opcode {
+            Opcode::Compare => Self::Compare {
+                direction: Direction::from_name(module.text(id, Key::Direction)?)?,
+                total_order: module.text(id, Key::Type) == Some("TOTALORDER")
+                    || module.text(id, Key::Order) == Some("TOTAL"),
+            },
+            Opcode::Convert => Self::Convert(module.array_shape(id)?.element),
+            Opcode::BitcastConvert => Self::BitcastConvert(module.array_shape(id)?.element),
+            Opcode::ReducePrecision => Self::ReducePrecision {
+                exponent_bits: bits(Key::ExponentBits)?,
+                mantissa_bits: bits(Key::MantissaBits)?,
+            },
+            opcode => Self::Plain(Some(opcode).filter(|opcode| opcode.is_elementwise())?),
+        })
+    }
+
     /// The result, or `None` if the operation does not take that number or those types of operands.
     #[inline(always)]
     pub fn apply(self, operands: &[Scalar]) -> Option<Scalar> {

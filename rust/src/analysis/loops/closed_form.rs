@@ -1,0 +1,363 @@
+//! Trip counts in closed form.
+//!
+//! The condition becomes a formula over the trip number that says when the loop exits. Reading its unknown
+//! parts as true gives the first trip at which it may exit, and as false the first at which it must.
+
+use foldhash::HashMap;
+
+use super::progression::Progression;
+use super::{Recurrence, Trips, Variable};
+use crate::analysis::terms::{Term, TermId, Terms};
+use crate::eval::{Direction, ScalarOp};
+use crate::ir::{ElementType, Opcode};
+
+/// The most parts in a formula. It also limits how deep the code below recurses.
+const MAX_PARTS: u32 = 400;
+/// The most times that the parts of a formula are asked for their next trip.
+const MAX_QUESTIONS: u32 = 20_000;
+
+enum Formula {
+    Always(bool),
+    Unknown,
+    Within(Progression, i128, i128),
+    /// The first is below the second, or equal to it if the flag is set.
+    Below(Progression, Progression, bool),
+    Any(Vec<Formula>),
+    All(Vec<Formula>),
+    /// The first formula on trip 0, and from then on the second as of the trip before.
+    Delayed(Box<[Formula; 2]>),
+}
+
+/// The search for a trip was abandoned. The trip is no earlier than this.
+struct NotBefore(u128);
+
+struct Search {
+    unknown_holds: bool,
+    questions: u32,
+}
+
+impl Search {
+    /// The first trip from `from` on at which `formula` holds.
+    fn first(&mut self, formula: &Formula, from: u128) -> Result<Option<u128>, NotBefore> {
+        self.spend(from)?;
+        match formula {
+            Formula::Always(holds) => Ok(holds.then_some(from)),
+            Formula::Unknown => Ok(self.unknown_holds.then_some(from)),
+            Formula::Within(progression, low, high) => Ok(progression.first_within(*low, *high, from)),
+            Formula::Below(a, b, or_equal) => self.first_below(*a, *b, *or_equal, from),
+            Formula::Any(parts) => {
+                let (mut found, mut floor) = (None::<u128>, None::<u128>);
+                for part in parts {
+                    match self.first(part, from) {
+                        Ok(trip) => found = found.into_iter().chain(trip).min(),
+                        Err(NotBefore(trip)) => floor = floor.into_iter().chain([trip]).min(),
+                    }
+                }
+                match floor.filter(|&floor| found.is_none_or(|found| floor < found)) {
+                    // For an upper bound, any trip at which the loop must exit will do.
+                    Some(floor) if self.unknown_holds || found.is_none() => Err(NotBefore(floor)),
+                    _ => Ok(found),
+                }
+            }
+            Formula::All(parts) => {
+                let (mut trip, mut agreed) = (from, 0);
+                for part in parts.iter().cycle() {
+                    let Some(next) = self.first(part, trip)? else { return Ok(None) };
+                    agreed = if next == trip { agreed + 1 } else { 1 };
+                    trip = next;
+                    if agreed == parts.len() {
+                        break;
+                    }
+                }
+                Ok(Some(trip))
+            }
+            Formula::Delayed(parts) => {
+                if from == 0 && self.first(&parts[0], 0)? == Some(0) {
+                    return Ok(Some(0));
+                }
+                let found = self.first(&parts[1], from.saturating_sub(1));
+                Ok(found.map_err(|NotBefore(trip)| NotBefore(trip + 1))?.map(|trip| trip + 1))
+            }
+        }
+    }
+
+    fn spend(&mut self, trip: u128) -> Result<(), NotBefore> {
+        self.questions += 1;
+        if self.questions > MAX_QUESTIONS { Err(NotBefore(trip)) } else { Ok(()) }
+    }
+
+    /// Between wraps, the gap between two progressions changes by a fixed amount on each trip.
+    fn first_below(
+        &mut self,
+        a: Progression,
+        b: Progression,
+        or_equal: bool,
+        from: u128,
+    ) -> Result<Option<u128>, NotBefore> {
+        let (closing, mut trip) = (b.signed_step() - a.signed_step(), from);
+        while trip - from < 1 << a.ty.bits {
+            self.spend(trip)?;
+            let gap = a.ty.value(a.at(trip)) - b.ty.value(b.at(trip)) + i128::from(!or_equal);
+            if gap <= 0 {
+                return Ok(Some(trip));
+            }
+            let Some(stretch) = a.trips_before_wrap(trip).into_iter().chain(b.trips_before_wrap(trip)).min()
+            else {
+                break;
+            };
+            match (closing > 0).then(|| (gap as u128).div_ceil(closing as u128)) {
+                Some(needed) if needed < stretch => return Ok(Some(trip + needed)),
+                _ => trip += stretch,
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// `own * variable + constant`, modulo the width.
+#[derive(Clone, Copy)]
+struct Linear {
+    own: u64,
+    constant: u64,
+}
+
+pub(super) struct ClosedForm<'a> {
+    terms: &'a Terms,
+    recurrence: &'a Recurrence,
+    progressions: HashMap<TermId, Progression>,
+    /// Whether stepping can compute a term on every trip.
+    closed: HashMap<TermId, bool>,
+}
+
+struct Translation {
+    parts: u32,
+    open_flags: Vec<TermId>,
+    worth_stepping: bool,
+}
+
+impl<'a> ClosedForm<'a> {
+    pub fn new(terms: &'a Terms, recurrence: &'a Recurrence) -> Self {
+        let order = recurrence.terms(terms);
+        let mut form =
+            Self { terms, recurrence, progressions: HashMap::default(), closed: HashMap::default() };
+        let counters = recurrence.variables.iter().filter_map(|variable| {
+            let start = terms.value(variable.start)?.bits();
+            let progression =
+                Progression { ty: terms.ty(variable.state).int_type()?, start, step: form.step(variable)? };
+            Some((variable.state, progression))
+        });
+        let mut known: HashMap<TermId, Linear> = counters
+            .map(|(state, counter)| (state, Linear { own: counter.step, constant: counter.start }))
+            .collect();
+        form.propagate(&order, &mut known);
+        form.progressions = (known.into_iter())
+            .filter_map(|(id, value)| {
+                Some((
+                    id,
+                    Progression { ty: terms.ty(id).int_type()?, start: value.constant, step: value.own },
+                ))
+            })
+            .collect();
+        form.find_closed(&order);
+        form
+    }
+
+    /// The start and the signed step of a variable that is a plain counter.
+    pub fn counter(&self, variable: &Variable) -> Option<(i128, i128)> {
+        self.progressions
+            .get(&variable.state)
+            .map(|counter| (counter.ty.value(counter.start), counter.signed_step()))
+    }
+
+    /// What each trip adds to a variable, if that is a constant.
+    fn step(&self, variable: &Variable) -> Option<u64> {
+        let mut known = HashMap::from_iter([(variable.state, Linear { own: 1, constant: 0 })]);
+        self.propagate(&self.terms.closure(variable.next), &mut known);
+        known.get(&variable.next?).filter(|next| next.own == 1).map(|next| next.constant)
+    }
+
+    /// Extends `known` to every term of `order` that is linear in the same quantity.
+    fn propagate(&self, order: &[TermId], known: &mut HashMap<TermId, Linear>) {
+        for &id in order {
+            if let Some(value) = self.linear(id, known) {
+                known.insert(id, value);
+            }
+        }
+    }
+
+    fn linear(&self, id: TermId, known: &HashMap<TermId, Linear>) -> Option<Linear> {
+        let ty = self.terms.ty(id).int_type()?;
+        let scaled = |a: Linear, by: u64| Linear {
+            own: ty.multiply(a.own, by),
+            constant: ty.multiply(a.constant, by),
+        };
+        let sum = |a: Linear, b: Linear| Linear {
+            own: ty.add(a.own, b.own),
+            constant: ty.add(a.constant, b.constant),
+        };
+        let (op, operands) = match &self.terms[id] {
+            Term::Constant(value) => return Some(Linear { own: 0, constant: value.bits() }),
+            Term::Apply(op, operands) => (*op, operands),
+            _ => return None,
+        };
+        let (a, b) = (*known.get(&operands[0])?, operands.get(1).and_then(|b| known.get(b).copied()));
+        match (op, b) {
+            (ScalarOp::Plain(Opcode::Add), Some(b)) => Some(sum(a, b)),
+            (ScalarOp::Plain(Opcode::Subtract), Some(b)) => Some(sum(a, scaled(b, ty.mask()))),
+            (ScalarOp::Plain(Opcode::Negate), _) => Some(scaled(a, ty.mask())),
+            (ScalarOp::Plain(Opcode::Multiply), Some(b)) if b.own == 0 => Some(scaled(a, b.constant)),
+            (ScalarOp::Plain(Opcode::Multiply), Some(b)) if a.own == 0 => Some(scaled(b, a.constant)),
+            (ScalarOp::Plain(Opcode::ShiftLeft), Some(b)) if b.own == 0 => {
+                Some(scaled(a, ty.shift_left(1, b.constant)))
+            }
+            (ScalarOp::Convert(_) | ScalarOp::BitcastConvert(_), _)
+                if ty.bits <= self.terms.ty(operands[0]).bits() =>
+            {
+                Some(Linear { own: a.own & ty.mask(), constant: a.constant & ty.mask() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Takes every variable with a known start to be closed, and withdraws those that prove not to be.
+    fn find_closed(&mut self, order: &[TermId]) {
+        let variables = &self.recurrence.variables;
+        self.closed = variables
+            .iter()
+            .map(|variable| (variable.state, self.terms.value(variable.start).is_some()))
+            .collect();
+        loop {
+            for &id in order {
+                let is_closed = match &self.terms[id] {
+                    Term::Constant(_) => true,
+                    Term::State(_) => self.is_closed(id),
+                    Term::Apply(_, operands) => operands.iter().all(|&operand| self.is_closed(operand)),
+                    Term::Opaque(_) | Term::Either(..) => false,
+                };
+                self.closed.insert(id, is_closed);
+            }
+            let is_open = |variable: &&Variable| {
+                self.is_closed(variable.state) && !variable.next.is_some_and(|next| self.is_closed(next))
+            };
+            let opened: Vec<_> =
+                variables.iter().filter(is_open).map(|variable| (variable.state, false)).collect();
+            if opened.is_empty() {
+                return;
+            }
+            self.closed.extend(opened);
+        }
+    }
+
+    fn is_closed(&self, id: TermId) -> bool {
+        self.closed.get(&id) == Some(&true)
+    }
+
+    /// The bounds, and whether stepping could improve on them.
+    pub fn trips(&self) -> (Trips, bool) {
+        let mut translation = Translation { parts: 0, open_flags: Vec::new(), worth_stepping: false };
+        let exit = self.formula(self.recurrence.condition, false, &mut translation);
+        let [may_exit, must_exit] =
+            [true, false].map(|unknown_holds| Search { unknown_holds, questions: 0 }.first(&exit, 0));
+        let worth_stepping = translation.worth_stepping || may_exit.is_err() || must_exit.is_err();
+        let trips = match may_exit {
+            Ok(None) => Trips::ENDLESS,
+            Ok(Some(lower)) | Err(NotBefore(lower)) => {
+                Trips { lower, upper: must_exit.ok().flatten(), infinite: false }
+            }
+        };
+        (trips, worth_stepping)
+    }
+
+    /// When the predicate `id` has the value `wanted`.
+    fn formula(&self, id: TermId, wanted: bool, translation: &mut Translation) -> Formula {
+        translation.parts += 1;
+        let known =
+            if translation.parts <= MAX_PARTS { self.translate(id, wanted, translation) } else { None };
+        translation.worth_stepping |= known.is_none() && self.is_closed(id);
+        known.unwrap_or(Formula::Unknown)
+    }
+
+    fn translate(&self, id: TermId, wanted: bool, translation: &mut Translation) -> Option<Formula> {
+        if let Some(flag) = self.recurrence.variable(self.terms, id) {
+            let next = flag.next.filter(|_| !translation.open_flags.contains(&id))?;
+            translation.open_flags.push(id);
+            let parts = [flag.start, next].map(|term| self.formula(term, wanted, translation));
+            translation.open_flags.pop();
+            return Some(Formula::Delayed(Box::new(parts)));
+        }
+        let (op, operands) = match &self.terms[id] {
+            Term::Constant(value) => return Some(Formula::Always(value.as_pred()? == wanted)),
+            Term::Apply(op, operands) => (*op, &operands[..]),
+            _ => return None,
+        };
+        let mut when = |term: TermId, wanted: bool| self.formula(term, wanted, translation);
+        Some(match (op, operands) {
+            (ScalarOp::Plain(Opcode::Not), &[a]) => when(a, !wanted),
+            (ScalarOp::Plain(opcode @ (Opcode::And | Opcode::Or)), &[a, b]) => {
+                let parts = vec![when(a, wanted), when(b, wanted)];
+                if (opcode == Opcode::And) == wanted { Formula::All(parts) } else { Formula::Any(parts) }
+            }
+            (ScalarOp::Plain(Opcode::Select), &[p, a, b]) => {
+                // The third case adds nothing in truth, but holds also where `p` is unknown.
+                let cases = [[(p, true), (a, wanted)], [(p, false), (b, wanted)], [(a, wanted), (b, wanted)]];
+                Formula::Any(
+                    cases
+                        .map(|case| Formula::All(case.map(|(term, wanted)| when(term, wanted)).into()))
+                        .into(),
+                )
+            }
+            (ScalarOp::Compare { direction, .. }, &[a, b]) if self.terms.ty(a).is_integer() => {
+                self.comparison(if wanted { direction } else { direction.negated() }, a, b)?
+            }
+            (ScalarOp::Convert(ElementType::Pred), &[a]) if self.terms.ty(a).is_integer() => {
+                self.against_constant(if wanted { Direction::Ne } else { Direction::Eq }, a, 0)?
+            }
+            _ => return None,
+        })
+    }
+
+    fn comparison(&self, direction: Direction, a: TermId, b: TermId) -> Option<Formula> {
+        match (self.terms.value(a), self.terms.value(b)) {
+            (_, Some(limit)) => return self.against_constant(direction, a, limit.to_int()?),
+            (Some(limit), _) => return self.against_constant(direction.swapped(), b, limit.to_int()?),
+            _ => {}
+        }
+        let (a, b) = (*self.progressions.get(&a)?, *self.progressions.get(&b)?);
+        let ty = crate::arith::IntType { signed: false, ..a.ty };
+        let gap = Progression { ty, start: ty.subtract(a.start, b.start), step: ty.subtract(a.step, b.step) };
+        Some(match direction {
+            Direction::Eq => Formula::Within(gap, 0, 0),
+            Direction::Ne => Formula::Within(gap, 1, ty.max_value()),
+            Direction::Lt | Direction::Le => Formula::Below(a, b, direction == Direction::Le),
+            Direction::Gt | Direction::Ge => Formula::Below(b, a, direction == Direction::Ge),
+        })
+    }
+
+    fn against_constant(&self, direction: Direction, mut id: TermId, limit: i128) -> Option<Formula> {
+        let range = |id: TermId| self.terms.ty(id).integer_range().filter(|_| self.terms.ty(id).is_integer());
+        // A conversion to a type that holds every value changes nothing.
+        while let Term::Apply(ScalarOp::Convert(_), from) = &self.terms[id]
+            && range(from[0])
+                .zip(range(id))
+                .is_some_and(|(inner, outer)| outer.0 <= inner.0 && inner.1 <= outer.1)
+        {
+            id = from[0];
+        }
+        let (least, greatest) = range(id)?;
+        let within = |low: i128, high: i128| match (low.max(least), high.min(greatest)) {
+            (low, high) if low > high => Some(Formula::Always(false)),
+            (low, high) if (low, high) == (least, greatest) => Some(Formula::Always(true)),
+            (low, high) => Some(Formula::Within(*self.progressions.get(&id)?, low, high)),
+        };
+        match direction {
+            Direction::Eq => within(limit, limit),
+            Direction::Ne => {
+                Some(Formula::Any(vec![within(least, limit - 1)?, within(limit + 1, greatest)?]))
+            }
+            Direction::Lt => within(least, limit - 1),
+            Direction::Le => within(least, limit),
+            Direction::Gt => within(limit + 1, greatest),
+            Direction::Ge => within(limit, greatest),
+        }
+    }
+}

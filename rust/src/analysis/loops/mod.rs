@@ -1,0 +1,118 @@
+//! How often each `while` runs: in closed form where its counters are linear, and otherwise by stepping.
+
+mod auxiliary;
+mod closed_form;
+mod progression;
+mod recurrence;
+mod stepping;
+
+pub use auxiliary::auxiliary_indices;
+use closed_form::ClosedForm;
+pub use recurrence::{Recurrence, Variable};
+
+use super::CallGraph;
+use super::terms::Slicer;
+use crate::ir::{InstId, Module, Opcode};
+
+/// Enough to step any 16-bit counter until it ends or repeats.
+pub const DEFAULT_STEP_BUDGET: u64 = 1 << 18;
+/// Stepped even where nothing is closed: a slot that the body overwrites settles within a few trips.
+const FIRST_TRIPS: u64 = 4;
+
+/// True bounds on the trips of a loop, wherever and whenever it is reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trips {
+    pub lower: u128,
+    pub upper: Option<u128>,
+    pub infinite: bool,
+}
+
+impl Trips {
+    const ENDLESS: Self = Self { lower: 1, upper: None, infinite: true };
+
+    pub fn is_settled(self) -> bool {
+        self.infinite || self.upper == Some(self.lower)
+    }
+
+    /// What follows from both.
+    fn and(self, other: Self) -> Self {
+        if self.infinite || other.infinite {
+            return Self::ENDLESS;
+        }
+        let upper = self.upper.into_iter().chain(other.upper).min();
+        Self { lower: self.lower.max(other.lower), upper, infinite: false }
+    }
+}
+
+/// How the bounds were found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    ClosedForm,
+    Stepping,
+    /// Stepping was cut short, and a larger budget may tell more.
+    OverBudget,
+    /// The loop has no condition or body of the right shape.
+    Malformed,
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopFacts {
+    pub instruction: InstId,
+    pub trips: Trips,
+    pub method: Method,
+    /// The tuple index of the one slot that the condition reads and the body updates from itself.
+    pub induction_index: Option<i64>,
+    /// The start and step of that slot, if it is an integer and both are known.
+    pub counter: Option<(i128, i128)>,
+    /// The instructions whose unknown values the condition depends on.
+    pub unknowns: Vec<InstId>,
+}
+
+/// Analyses every loop, in the order of the printed text. No loop is stepped more than `step_budget` times.
+pub fn analyze_loops(module: &Module, step_budget: u64) -> Vec<LoopFacts> {
+    let loops: Vec<InstId> = module.instructions().filter(|&id| module[id].opcode == Opcode::While).collect();
+    if loops.is_empty() {
+        return Vec::new();
+    }
+    let calls = CallGraph::new(module);
+    let mut slicer = Slicer::new(module, &calls);
+    loops.into_iter().map(|id| analyze_loop(&mut slicer, id, step_budget)).collect()
+}
+
+fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u64) -> LoopFacts {
+    let Some(recurrence) = Recurrence::of(slicer, instruction) else {
+        let (trips, method) = (Trips::default(), Method::Malformed);
+        return LoopFacts {
+            instruction,
+            trips,
+            method,
+            induction_index: None,
+            counter: None,
+            unknowns: Vec::new(),
+        };
+    };
+    let closed_form = ClosedForm::new(&slicer.terms, &recurrence);
+    let (mut trips, worth_stepping) = closed_form.trips();
+    let mut method = Method::ClosedForm;
+    if !trips.is_settled() {
+        let budget = if worth_stepping { step_budget } else { step_budget.min(FIRST_TRIPS) };
+        let budget = trips.upper.map_or(budget, |upper| upper.min(budget.into()) as u64);
+        let (stepped, finished) = stepping::step(&slicer.terms, &recurrence, budget);
+        let combined = trips.and(stepped);
+        if worth_stepping && !finished && !combined.is_settled() {
+            method = Method::OverBudget;
+        } else if combined != trips {
+            method = Method::Stepping;
+        }
+        trips = combined;
+    }
+    let induction = recurrence.induction_variable(slicer);
+    LoopFacts {
+        instruction,
+        trips,
+        method,
+        induction_index: induction.and_then(|variable| slicer.tuple_indices(variable.slot).next()),
+        counter: induction.and_then(|variable| closed_form.counter(variable)),
+        unknowns: if trips.is_settled() { Vec::new() } else { recurrence.unknowns(&slicer.terms) },
+    }
+}

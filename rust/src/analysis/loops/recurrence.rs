@@ -1,0 +1,159 @@
+//! A loop cut down to the scalars that its condition depends on.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::analysis::terms::{Slicer, Slot, Term, TermId, Terms};
+use crate::eval::Scalar;
+use crate::ir::{ElementType, InstId, Opcode};
+
+/// The most scalars of state that are followed. Any others count as unknown on every trip.
+const MAX_VARIABLES: usize = 512;
+
+/// One scalar of the loop's state.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    pub slot: Slot,
+    /// The term that stands for it in the condition and in every `next`.
+    pub state: TermId,
+    pub start: TermId,
+    /// Its value after a trip. `None` if that is not followed.
+    pub next: Option<TermId>,
+}
+
+/// State that no trip changes is replaced by its start, and so is not among the variables.
+#[derive(Clone, Debug)]
+pub struct Recurrence {
+    pub condition: TermId,
+    pub variables: Vec<Variable>,
+}
+
+impl Recurrence {
+    pub fn of(slicer: &mut Slicer<'_>, of_loop: InstId) -> Option<Self> {
+        let condition =
+            slicer.condition(of_loop).filter(|&term| slicer.terms.ty(term) == ElementType::Pred)?;
+        let mut recurrence = Self { condition, variables: Vec::new() };
+        let (mut pending, mut seen) = (std::collections::VecDeque::from([condition]), HashSet::default());
+        // Breadth first, so that the state nearest to the condition is the state that is followed.
+        while let Some(term) = pending.pop_front() {
+            if !seen.insert(term) {
+                continue;
+            }
+            let Term::State(slot) = slicer.terms[term] else {
+                pending.extend(slicer.terms[term].operands());
+                continue;
+            };
+            if recurrence.variables.len() < MAX_VARIABLES {
+                let is_same_type =
+                    |slicer: &Slicer<'_>, other| slicer.terms.ty(other) == slicer.terms.ty(term);
+                let start = slicer.start(slot).filter(|&start| is_same_type(slicer, start))?;
+                // Floats that start as run-time data are the model's payload: long to follow, and no help.
+                let is_payload = slicer.terms.ty(term).is_float() && slicer.terms.value(start).is_none();
+                let next = if is_payload {
+                    None
+                } else {
+                    slicer.next(slot).filter(|&next| is_same_type(slicer, next))
+                };
+                pending.extend(next);
+                recurrence.variables.push(Variable { slot, state: term, start, next });
+            }
+        }
+        recurrence.replace_invariants(&mut slicer.terms);
+        recurrence.assume_condition_in_body(&mut slicer.terms);
+        recurrence.replace_invariants(&mut slicer.terms);
+        recurrence.drop_unread(&slicer.terms);
+        Some(recurrence)
+    }
+
+    fn substitute_in_body(&mut self, terms: &mut Terms, replacements: HashMap<TermId, TermId>) {
+        let mut roots: Vec<TermId> = self.variables.iter().filter_map(|variable| variable.next).collect();
+        terms.substitute(&mut roots, replacements);
+        for (next, root) in self.variables.iter_mut().filter_map(|variable| variable.next.as_mut()).zip(roots)
+        {
+            *next = root;
+        }
+    }
+
+    fn replace_invariants(&mut self, terms: &mut Terms) {
+        let is_invariant =
+            |variable: &mut Variable| [Some(variable.state), Some(variable.start)].contains(&variable.next);
+        let invariants = self.variables.extract_if(.., is_invariant);
+        let starts: HashMap<TermId, TermId> =
+            invariants.map(|variable| (variable.state, variable.start)).collect();
+        if !starts.is_empty() {
+            terms.substitute(std::slice::from_mut(&mut self.condition), starts.clone());
+            self.substitute_in_body(terms, starts);
+        }
+    }
+
+    /// The body runs only where the condition holds, which decides `select(i < n, i + 1, i)`.
+    fn assume_condition_in_body(&mut self, terms: &mut Terms) {
+        let (mut facts, mut pending) = (HashMap::default(), vec![(self.condition, true)]);
+        while let Some((term, truth)) = pending.pop() {
+            if terms.value(term).is_some()
+                || facts.insert(term, terms.constant(Scalar::pred(truth))).is_some()
+            {
+                continue;
+            }
+            match (terms.plain(term), truth) {
+                (Some((Opcode::Not, &[inner])), _) => pending.push((inner, !truth)),
+                (Some((Opcode::And, &[a, b])), true) | (Some((Opcode::Or, &[a, b])), false) => {
+                    pending.extend([(a, truth), (b, truth)]);
+                }
+                _ => {}
+            }
+        }
+        self.substitute_in_body(terms, facts);
+    }
+
+    fn drop_unread(&mut self, terms: &Terms) {
+        let (mut read, mut pending) = (HashSet::default(), vec![self.condition]);
+        while let Some(term) = pending.pop() {
+            if read.insert(term) {
+                pending.extend(terms[term].operands());
+                pending.extend(self.variable(terms, term).and_then(|variable| variable.next));
+            }
+        }
+        self.variables.retain(|variable| read.contains(&variable.state));
+    }
+
+    /// The variable that `term` stands for, if it is one.
+    pub fn variable(&self, terms: &Terms, term: TermId) -> Option<&Variable> {
+        matches!(terms[term], Term::State(_))
+            .then(|| self.variables.iter().find(|variable| variable.state == term))?
+    }
+
+    /// The terms of the condition and the body, operands before their users.
+    pub fn terms(&self, terms: &Terms) -> Vec<TermId> {
+        let body = self.variables.iter().flat_map(|variable| [Some(variable.state), variable.next]).flatten();
+        terms.closure(body.chain([self.condition]))
+    }
+
+    /// The only variable that the condition reads and that the body updates from nothing else that changes.
+    pub fn induction_variable(&self, slicer: &Slicer<'_>) -> Option<&Variable> {
+        let terms = &slicer.terms;
+        let is_self_contained = |variable: &&Variable| {
+            let parts = terms.closure(variable.next);
+            let is_steady = |&part: &TermId| match terms[part] {
+                Term::State(_) => part == variable.state,
+                Term::Opaque(place) => !slicer.is_inside_trip(place),
+                _ => true,
+            };
+            parts.contains(&variable.state) && parts.iter().all(is_steady)
+        };
+        let read = terms.closure([self.condition]).into_iter().filter_map(|term| self.variable(terms, term));
+        let mut candidates = read.filter(is_self_contained);
+        candidates.next().filter(|_| candidates.next().is_none())
+    }
+
+    /// The distinct instructions whose values are opaque, those that the condition reads itself first.
+    pub fn unknowns(&self, terms: &Terms) -> Vec<InstId> {
+        let starts = terms.closure(self.variables.iter().map(|variable| variable.start));
+        let all = terms.closure([self.condition]).into_iter().chain(starts).chain(self.terms(terms));
+        let mut seen = HashSet::default();
+        let opaque = all.filter_map(|term| match terms[term] {
+            Term::Opaque(place) => Some(place.instruction),
+            _ => None,
+        });
+        opaque.filter(|&instruction| seen.insert(instruction)).collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! Scalar terms: what one element of a value is, with calls, tuples and data movement looked through.
+//!
+//! Terms are shared and folded as they are made, so equal ids mean equal values, and a term's operands
+//! have lower ids than it has.
+
+mod movement;
+mod slicer;
+
+use std::ops::Index;
+
+use foldhash::{HashMap, HashSet};
+pub use slicer::{Place, Slicer, Slot};
+use smallvec::SmallVec;
+
+use crate::eval::{Scalar, ScalarOp};
+use crate::ir::{CompId, ElementType, Opcode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TermId(pub u32);
+
+pub type Operands = SmallVec<[TermId; 4]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    Constant(Scalar),
+    /// An element of a loop's state, as it is when a trip starts.
+    State(Slot),
+    /// A value that is not looked into: run-time data, or the result of an operation with no scalar form.
+    Opaque(Place),
+    Apply(ScalarOp, Operands),
+    /// A parameter of a shared computation: one term for each way that it is called.
+    Either(CompId, Operands),
+}
+
+impl Term {
+    pub fn operands(&self) -> &[TermId] {
+        match self {
+            Self::Apply(_, operands) | Self::Either(_, operands) => operands,
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Terms {
+    terms: Vec<(Term, ElementType)>,
+    ids: HashMap<(Term, ElementType), TermId>,
+}
+
+impl Index<TermId> for Terms {
+    type Output = Term;
+
+    fn index(&self, id: TermId) -> &Term {
+        &self.terms[id.0 as usize].0
+    }
+}
+
+/// The result of `op` where every backend agrees on it.
+#[inline]
+pub fn apply_exactly(op: ScalarOp, operands: &[Scalar]) -> Option<Scalar> {
+    let result = op.apply(operands)?;
+    if !result.ty().is_float() && !operands[0].ty().is_float() {
+        return Some(result);
+    }
+    // Some backends flush subnormal numbers to zero and others keep them.
+    let is_subnormal = |value: &Scalar| {
+        let format = value.ty().float_format().filter(|format| format.exponent_bits >= 8);
+        format
+            .is_some_and(|format| (1..=format.mantissa_mask()).contains(&(value.bits() & !format.sign_bit())))
+    };
+    (op.is_exact(operands[0].ty()) && !is_subnormal(&result) && !operands.iter().any(is_subnormal))
+        .then_some(result)
+}
+
+impl Terms {
+    pub fn intern(&mut self, term: Term, ty: ElementType) -> TermId {
+        let terms = &mut self.terms;
+        *self.ids.entry((term, ty)).or_insert_with_key(|entry| {
+            terms.push(entry.clone());
+            TermId(terms.len() as u32 - 1)
+        })
+    }
+
+    pub fn constant(&mut self, value: Scalar) -> TermId {
+        self.intern(Term::Constant(value), value.ty())
+    }
+
+    pub fn ty(&self, id: TermId) -> ElementType {
+        self.terms[id.0 as usize].1
+    }
+
+    pub fn value(&self, id: TermId) -> Option<Scalar> {
+        match self[id] {
+            Term::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The opcode and operands of a term that needs no attributes.
+    pub fn plain(&self, id: TermId) -> Option<(Opcode, &[TermId])> {
+        match &self[id] {
+            Term::Apply(ScalarOp::Plain(opcode), operands) => Some((*opcode, operands)),
+            _ => None,
+        }
+    }
+
+    /// `op` on `operands`, folded. `None` if their types do not suit it.
+    pub fn apply(&mut self, op: ScalarOp, operands: &[TermId]) -> Option<TermId> {
+        let stand_in = |&id: &TermId| self.value(id).unwrap_or(Scalar::from_bits(self.ty(id), 0));
+        let values: SmallVec<[Scalar; 3]> = operands.iter().map(stand_in).collect();
+        let ty = op.apply(&values)?.ty();
+        if operands.iter().all(|&id| self.value(id).is_some())
+            && let Some(value) = apply_exactly(op, &values)
+        {
+            return Some(self.constant(value));
+        }
+        Some(
+            self.simplified(op, operands)
+                .unwrap_or_else(|| self.intern(Term::Apply(op, operands.into()), ty)),
+        )
+    }
+
+    /// An existing term that `op` on `operands` always equals.
+    fn simplified(&self, op: ScalarOp, operands: &[TermId]) -> Option<TermId> {
+        let truth = |id: TermId| self.value(id).and_then(Scalar::as_pred);
+        match (op, operands) {
+            (ScalarOp::Convert(to) | ScalarOp::BitcastConvert(to), &[a]) if self.ty(a) == to => Some(a),
+            (ScalarOp::Plain(Opcode::Select), &[_, a, b]) if a == b => Some(a),
+            (ScalarOp::Plain(Opcode::Select), &[p, a, b]) => truth(p).map(|p| if p { a } else { b }),
+            (ScalarOp::Plain(opcode @ (Opcode::And | Opcode::Or)), &[a, b]) => {
+                let decisive = opcode == Opcode::Or;
+                let with =
+                    |known: TermId, other| truth(known).map(|p| if p == decisive { known } else { other });
+                with(a, b).or(with(b, a)).or((a == b).then_some(a))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn either(&mut self, computation: CompId, options: &[TermId]) -> Option<TermId> {
+        let (&first, rest) = options.split_first()?;
+        if rest.iter().all(|&option| option == first) {
+            return Some(first);
+        }
+        Some(self.intern(Term::Either(computation, options.into()), self.ty(first)))
+    }
+
+    /// Every term that `roots` are made of, operands before their users.
+    pub fn closure(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+        let mut seen = HashSet::default();
+        let mut found: Vec<TermId> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
+        let mut next = 0;
+        while let Some(&id) = found.get(next) {
+            found.extend(self[id].operands().iter().filter(|&&operand| seen.insert(operand)));
+            next += 1;
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// Rewrites `roots` with each key of `replacements` replaced, and folds the result.
+    pub fn substitute(&mut self, roots: &mut [TermId], mut replacements: HashMap<TermId, TermId>) {
+        for id in self.closure(roots.iter().copied()) {
+            if let Term::Apply(op, operands) = &self[id]
+                && !replacements.contains_key(&id)
+                && operands.iter().any(|operand| replacements.contains_key(operand))
+            {
+                let new: Operands =
+                    operands.iter().map(|old| *replacements.get(old).unwrap_or(old)).collect();
+                replacements.extend(self.apply(*op, &new).map(|rewritten| (id, rewritten)));
+            }
+        }
+        for root in roots {
+            *root = *replacements.get(root).unwrap_or(root);
+        }
+    }
+}

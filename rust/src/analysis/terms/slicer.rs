@@ -1,0 +1,326 @@
+//! Turns one element of one instruction into a term, by walking back from it on demand.
+
+mod plan;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::movement::{coordinates, element_at, static_shape};
+use super::{Operands, Term, TermId, Terms};
+use crate::analysis::CallGraph;
+use crate::eval::{Direction, Scalar, ScalarOp};
+use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode, ShapeId};
+
+/// How many new places one question may visit. Past that they are opaque, which is always sound.
+const QUESTION_BUDGET: usize = 1 << 14;
+/// The same, once a module has used up its share: a shared call graph has exponentially many places.
+const LAST_BUDGET: usize = 1 << 7;
+
+/// A path of tuple indices, interned. The default is the empty path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct Path(u32);
+
+/// What a computation's parameters stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Frame {
+    /// Whatever any caller passes.
+    Anywhere,
+    /// The state of this `while`, in its condition or its body.
+    Trip(InstId, Key),
+    /// The operands of a call, or the operand of one branch, which are read in the frame `caller`.
+    Call { site: InstId, first_operand: u32, caller: u32 },
+}
+
+/// One element of an instruction's value, in one calling context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub instruction: InstId,
+    /// In row-major order.
+    pub element: i64,
+    path: Path,
+    frame: u32,
+}
+
+/// One element of the state of a `while`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot {
+    pub of_loop: InstId,
+    pub element: i64,
+    path: Path,
+}
+
+/// How a place's term follows from those of other places.
+enum Recipe {
+    Ready(TermId),
+    Copy,
+    Apply(ScalarOp),
+    /// The operands, joined from left to right.
+    Fold(ScalarOp),
+    /// The first operand picks one of the others. Only that one is visited if it is a constant.
+    Branch,
+    Either(CompId),
+    /// A loop's state: its start (the second operand) if its next value (the first) is this term.
+    Carried(TermId),
+    /// A `dynamic-slice`: the operands are its starts, and then the element that they lead to.
+    Window,
+}
+
+type Places = SmallVec<[Place; 3]>;
+
+struct Task {
+    place: Place,
+    ty: ElementType,
+    recipe: Recipe,
+    needs: Places,
+    found: Operands,
+    /// The size of the memo at which this task stops visiting new places.
+    limit: usize,
+}
+
+pub struct Slicer<'m> {
+    pub module: &'m Module,
+    pub calls: &'m CallGraph,
+    pub terms: Terms,
+    memo: HashMap<Place, TermId>,
+    /// Each frame, and whether it lies inside a trip.
+    frames: Vec<(Frame, bool)>,
+    frame_ids: HashMap<Frame, u32>,
+    /// The first index and the rest of each path but the empty one.
+    paths: Vec<(i64, Path)>,
+    path_ids: HashMap<(i64, Path), Path>,
+}
+
+const ANYWHERE: u32 = 0;
+
+impl<'m> Slicer<'m> {
+    pub fn new(module: &'m Module, calls: &'m CallGraph) -> Self {
+        Self {
+            module,
+            calls,
+            terms: Terms::default(),
+            memo: HashMap::default(),
+            frames: vec![(Frame::Anywhere, false)],
+            frame_ids: HashMap::default(),
+            paths: Vec::new(),
+            path_ids: HashMap::default(),
+        }
+    }
+
+    /// A loop's condition, in terms of its state.
+    pub fn condition(&mut self, of_loop: InstId) -> Option<TermId> {
+        let root = self.module[self.module.callee(of_loop, Key::Condition)?].root;
+        let frame = self.frame(Frame::Trip(of_loop, Key::Condition));
+        self.term(Place { instruction: root, element: 0, path: Path::default(), frame })
+    }
+
+    /// A slot's value before the first trip, wherever the loop is reached from.
+    pub fn start(&mut self, slot: Slot) -> Option<TermId> {
+        self.term(self.start_place(slot, ANYWHERE)?)
+    }
+
+    /// A slot's value after a trip, in terms of the state before it.
+    pub fn next(&mut self, slot: Slot) -> Option<TermId> {
+        let place = self.next_place(slot)?;
+        self.term(place)
+    }
+
+    /// Whether a place's value can differ from one trip to the next.
+    pub fn is_inside_trip(&self, place: Place) -> bool {
+        self.frames[place.frame as usize].1
+    }
+
+    /// The tuple indices that lead to a slot, outermost first.
+    pub fn tuple_indices(&self, slot: Slot) -> impl Iterator<Item = i64> {
+        self.indices(slot.path)
+    }
+
+    fn indices(&self, path: Path) -> impl Iterator<Item = i64> {
+        std::iter::successors(self.split(path), |&(_, rest)| self.split(rest)).map(|(index, _)| index)
+    }
+
+    fn start_place(&self, slot: Slot, frame: u32) -> Option<Place> {
+        let instruction = self.module.operand(slot.of_loop, 0)?;
+        Some(Place { instruction, element: slot.element, path: slot.path, frame })
+    }
+
+    fn next_place(&mut self, slot: Slot) -> Option<Place> {
+        let instruction = self.module[self.module.callee(slot.of_loop, Key::Body)?].root;
+        let frame = self.frame(Frame::Trip(slot.of_loop, Key::Body));
+        Some(Place { instruction, element: slot.element, path: slot.path, frame })
+    }
+
+    fn frame(&mut self, frame: Frame) -> u32 {
+        *self.frame_ids.entry(frame).or_insert_with(|| {
+            let inside_trip = match frame {
+                Frame::Call { caller, .. } => self.frames[caller as usize].1,
+                _ => frame != Frame::Anywhere,
+            };
+            self.frames.push((frame, inside_trip));
+            self.frames.len() as u32 - 1
+        })
+    }
+
+    fn split(&self, path: Path) -> Option<(i64, Path)> {
+        Some(self.paths[(path.0 as usize).checked_sub(1)?])
+    }
+
+    fn join(&mut self, first: i64, rest: Path) -> Path {
+        *self.path_ids.entry((first, rest)).or_insert_with(|| {
+            self.paths.push((first, rest));
+            Path(self.paths.len() as u32)
+        })
+    }
+
+    /// The type of the element at `place`, if its instruction's shape has one there.
+    fn element_type(&self, place: Place) -> Option<ElementType> {
+        let (shapes, whole) = (&self.module.shapes, self.module[place.instruction].shape);
+        let leaf: ShapeId =
+            self.indices(place.path).try_fold(whole, |shape, index| shapes.element(shape, index))?;
+        let array = shapes.array(leaf)?;
+        array.element_count().is_none_or(|count| place.element < count).then_some(array.element)
+    }
+
+    fn term(&mut self, place: Place) -> Option<TermId> {
+        let share = (1 << 20) + 8 * self.module.instruction_id_limit();
+        let limit = self.memo.len() + if self.memo.len() < share { QUESTION_BUDGET } else { LAST_BUDGET };
+        let mut stack: Vec<Task> = Vec::new();
+        let mut wanted = Some((place, limit));
+        loop {
+            let answer = match wanted.take() {
+                Some((place, limit)) => match (self.memo.get(&place), self.element_type(place)) {
+                    (Some(&known), _) => Some(known),
+                    (None, None) => None,
+                    (None, Some(ty)) => {
+                        let planned =
+                            if self.memo.len() + stack.len() < limit { self.plan(place, ty) } else { None };
+                        let (recipe, needs) = planned.unwrap_or_else(|| (Recipe::Copy, Places::new()));
+                        stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
+                        continue;
+                    }
+                },
+                None => {
+                    let task = stack.last_mut()?;
+                    wanted = self.next_need(task);
+                    if wanted.is_some() {
+                        continue;
+                    }
+                    let task = stack.pop()?;
+                    let term = self.combine(&task).filter(|&term| self.terms.ty(term) == task.ty);
+                    let term = term.unwrap_or_else(|| self.terms.intern(Term::Opaque(task.place), task.ty));
+                    self.memo.insert(task.place, term);
+                    Some(term)
+                }
+            };
+            match (stack.last_mut(), answer) {
+                (None, _) => return answer,
+                (Some(task), Some(term)) => task.found.push(term),
+                (Some(task), None) => task.give_up(),
+            }
+        }
+    }
+
+    /// The next place that `task` has to visit, and the limit for that visit.
+    fn next_need(&self, task: &mut Task) -> Option<(Place, usize)> {
+        match (&task.recipe, &task.found[..]) {
+            (Recipe::Branch, &[selector]) => {
+                if let Some(value) = self.terms.value(selector) {
+                    let last = task.needs.len() - 1;
+                    let chosen = match value.as_pred() {
+                        Some(first) => 2 - usize::from(first),
+                        None => value
+                            .to_int()
+                            .and_then(|i| usize::try_from(i).ok())
+                            .map_or(last, |i| i.min(last) + 1),
+                    };
+                    task.become_copy(task.needs[chosen.min(last)]);
+                }
+            }
+            (Recipe::Carried(state), &[next]) if *state == next => task.become_copy(task.needs[1]),
+            (Recipe::Carried(_), [_]) => task.give_up(),
+            (Recipe::Window, starts) if starts.len() == task.needs.len() => {
+                match self.window_source(task.place, starts) {
+                    Some(source) => task.become_copy(source),
+                    None => task.give_up(),
+                }
+            }
+            _ => {}
+        }
+        let left = task.needs.get(task.found.len()..).filter(|left| !left.is_empty())?;
+        // A long walk through data on one side of `and` must leave enough for the counter on the other.
+        let is_choice = match task.recipe {
+            Recipe::Apply(ScalarOp::Plain(Opcode::And | Opcode::Or)) => task.ty == ElementType::Pred,
+            Recipe::Branch => task.found.is_empty(),
+            _ => false,
+        };
+        let kept_back =
+            if is_choice && left.len() > 1 { task.limit.saturating_sub(self.memo.len()) / 8 } else { 0 };
+        Some((left[0], task.limit - kept_back))
+    }
+
+    fn combine(&mut self, task: &Task) -> Option<TermId> {
+        let found = &task.found[..];
+        match task.recipe {
+            Recipe::Ready(term) => Some(term),
+            Recipe::Copy => found.first().copied(),
+            Recipe::Apply(op) => self.terms.apply(op, found),
+            Recipe::Fold(op) => {
+                found[1..].iter().try_fold(found[0], |sum, &term| self.terms.apply(op, &[sum, term]))
+            }
+            Recipe::Either(computation) => self.terms.either(computation, found),
+            Recipe::Branch => self.branch(found[0], &found[1..]),
+            Recipe::Carried(_) | Recipe::Window => None,
+        }
+    }
+
+    fn branch(&mut self, selector: TermId, options: &[TermId]) -> Option<TermId> {
+        let (select, ty) = (ScalarOp::Plain(Opcode::Select), self.terms.ty(selector));
+        if let (ElementType::Pred, &[on_true, on_false]) = (ty, options) {
+            return self.terms.apply(select, &[selector, on_true, on_false]);
+        }
+        // JAX turns a predicate into the index 0 or 1.
+        if let (Term::Apply(ScalarOp::Convert(_), from), &[on_false, on_true]) =
+            (&self.terms[selector], options)
+            && self.terms.ty(from[0]) == ElementType::Pred
+        {
+            return self.terms.apply(select, &[from[0], on_true, on_false]);
+        }
+        let (&last, others) = options.split_last().filter(|_| ty == ElementType::S32)?;
+        others.iter().enumerate().try_rfold(last, |otherwise, (index, &option)| {
+            let index = self.terms.constant(Scalar::from_int(ty, index as i128));
+            let equals = ScalarOp::Compare { direction: Direction::Eq, total_order: false };
+            let is_chosen = self.terms.apply(equals, &[selector, index])?;
+            self.terms.apply(select, &[is_chosen, option, otherwise])
+        })
+    }
+
+    fn window_source(&self, place: Place, starts: &[TermId]) -> Option<Place> {
+        let instruction = self.module.operand(place.instruction, 0)?;
+        let from = &static_shape(self.module, instruction)?.dims;
+        let sizes = &static_shape(self.module, place.instruction)?.dims;
+        let mut index = coordinates(place.element, sizes);
+        if starts.len() != index.len() || from.len() != index.len() {
+            return None;
+        }
+        for (d, at) in index.iter_mut().enumerate() {
+            let room = from[d] - sizes[d];
+            if room > 0 {
+                *at += self.terms.value(starts[d])?.to_int()?.clamp(0, room.into()) as i64;
+            }
+        }
+        Some(Place { instruction, element: element_at(&index, from)?, ..place })
+    }
+}
+
+impl Task {
+    fn become_copy(&mut self, of: Place) {
+        self.give_up();
+        self.needs.push(of);
+    }
+
+    /// Leaves the place opaque.
+    fn give_up(&mut self) {
+        self.recipe = Recipe::Copy;
+        self.needs.clear();
+        self.found.clear();
+    }
+}

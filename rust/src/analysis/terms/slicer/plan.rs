@@ -1,0 +1,184 @@
+//! For each opcode, the places that an element of its result is made from.
+
+use smallvec::smallvec;
+
+use super::{ANYWHERE, Frame, Path, Place, Places, Recipe, Slicer, Slot};
+use crate::analysis::terms::Term;
+use crate::analysis::terms::movement::{coordinates, reduced_elements, source, static_shape};
+use crate::eval::{Scalar, ScalarOp};
+use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode};
+
+impl Slicer<'_> {
+    /// `None` leaves the place opaque.
+    pub(super) fn plan(&mut self, place: Place, ty: ElementType) -> Option<(Recipe, Places)> {
+        let (module, id) = (self.module, place.instruction);
+        let operands = module.operands(id);
+        let same = |instruction: InstId| Place { instruction, ..place };
+        let scalar = |instruction: InstId| Place { instruction, element: 0, path: Path::default(), ..place };
+        let copy = |from: Place| Some((Recipe::Copy, smallvec![from]));
+        let mut ready = |value: Scalar| Some((Recipe::Ready(self.terms.constant(value)), Places::new()));
+        match module[id].opcode {
+            _ if ty.is_complex() => None,
+            Opcode::Parameter => self.plan_parameter(place, ty),
+            Opcode::Constant => {
+                let value = self.constant_element(place, ty)?;
+                Some((Recipe::Ready(self.terms.constant(value)), Places::new()))
+            }
+            Opcode::Iota => {
+                let index = coordinates(place.element, &static_shape(module, id)?.dims);
+                let along = usize::try_from(module.int(id, Key::IotaDimension)?).ok()?;
+                ready(Scalar::from_int(ty, (*index.get(along)?).into()))
+            }
+            Opcode::GetDimensionSize => {
+                let shape = module.array_shape(*operands.first()?)?;
+                let along = usize::try_from(*module.ints(id, Key::Dimensions).first()?).ok()?;
+                ready(Scalar::from_int(
+                    ty,
+                    (*shape.dims.get(along).filter(|_| !shape.is_dynamic(along))?).into(),
+                ))
+            }
+            Opcode::Tuple => {
+                let (index, path) = self.split(place.path)?;
+                copy(Place { instruction: *operands.get(usize::try_from(index).ok()?)?, path, ..place })
+            }
+            Opcode::GetTupleElement => {
+                let path = self.join(module.int(id, Key::Index)?, place.path);
+                copy(Place { instruction: *operands.first()?, path, ..place })
+            }
+            Opcode::Copy | Opcode::OptBarrier | Opcode::AddDependency | Opcode::Domain => {
+                copy(same(*operands.first()?))
+            }
+            Opcode::CustomCall if module.custom_call_target(id)? == "Sharding" => {
+                copy(same(*operands.first()?))
+            }
+            Opcode::CopyDone if module[*operands.first()?].opcode == Opcode::CopyStart => {
+                copy(same(module.operand(operands[0], 0)?))
+            }
+            Opcode::Call | Opcode::Fusion => copy(self.enter(place, module.inline_callee(id)?, 0)),
+            Opcode::Conditional => {
+                let branches = Some(module.branches(id)).filter(|branches| !branches.is_empty())?;
+                let mut needs: Places = smallvec![scalar(*operands.first()?)];
+                needs.extend((1..).zip(branches).map(|(operand, branch)| self.enter(place, branch, operand)));
+                Some((Recipe::Branch, needs))
+            }
+            Opcode::While => self.plan_carried(
+                Slot { of_loop: id, element: place.element, path: place.path },
+                place.frame,
+                ty,
+            ),
+            Opcode::Reduce => {
+                let (&[input, start], op) = (operands, simple_reducer(module, id, ty)?) else { return None };
+                let elements = reduced_elements(module, id, place.element)?.into_iter();
+                let inputs = elements.map(|element| Place { element, ..same(input) });
+                Some((Recipe::Fold(op), std::iter::once(scalar(start)).chain(inputs).collect()))
+            }
+            Opcode::DynamicSlice => {
+                Some((Recipe::Window, operands.get(1..)?.iter().map(|&start| scalar(start)).collect()))
+            }
+            opcode if opcode.is_elementwise() => {
+                let is_scalar = |operand| module.array_shape(operand).is_some_and(|shape| shape.rank() == 0);
+                let needs = operands
+                    .iter()
+                    .map(|&operand| if is_scalar(operand) { scalar(operand) } else { same(operand) });
+                let recipe = if opcode == Opcode::Select {
+                    Recipe::Branch
+                } else {
+                    Recipe::Apply(ScalarOp::of(module, id)?)
+                };
+                Some((recipe, needs.collect()))
+            }
+            _ => {
+                let (instruction, element) = source(module, id, place.element)?;
+                copy(Place { instruction, element, ..place })
+            }
+        }
+    }
+
+    /// The root of `callee`, with its parameters bound to the operands of the instruction at `place`.
+    fn enter(&mut self, place: Place, callee: CompId, first_operand: u32) -> Place {
+        let frame = self.frame(Frame::Call { site: place.instruction, first_operand, caller: place.frame });
+        Place { instruction: self.module[callee].root, frame, ..place }
+    }
+
+    fn plan_carried(&mut self, slot: Slot, frame: u32, ty: ElementType) -> Option<(Recipe, Places)> {
+        let state = self.terms.intern(Term::State(slot), ty);
+        Some((Recipe::Carried(state), smallvec![self.next_place(slot)?, self.start_place(slot, frame)?]))
+    }
+
+    fn plan_parameter(&mut self, place: Place, ty: ElementType) -> Option<(Recipe, Places)> {
+        let module = self.module;
+        let number = module.parameter_number(place.instruction)?;
+        let slot =
+            |of_loop| (number == 0).then_some(Slot { of_loop, element: place.element, path: place.path });
+        let computation = module[place.instruction].computation;
+        match self.frames[place.frame as usize].0 {
+            Frame::Trip(of_loop, _) => {
+                Some((Recipe::Ready(self.terms.intern(Term::State(slot(of_loop)?), ty)), Places::new()))
+            }
+            Frame::Call { site, first_operand, caller } => {
+                let instruction = module.operand(site, first_operand as usize + number)?;
+                Some((Recipe::Copy, smallvec![Place { instruction, frame: caller, ..place }]))
+            }
+            Frame::Anywhere if computation == module.entry() => None,
+            Frame::Anywhere => {
+                let sites = self.calls.callers(computation);
+                if let &[site] = sites
+                    && module[site].opcode == Opcode::While
+                {
+                    return self.plan_carried(slot(site)?, ANYWHERE, ty);
+                }
+                let mut needs = Places::new();
+                for &site in sites {
+                    let mut pass = |instruction| needs.push(Place { instruction, ..place });
+                    match module[site].opcode {
+                        _ if module.inline_callee(site) == Some(computation) => {
+                            pass(module.operand(site, number)?)
+                        }
+                        Opcode::Conditional if number == 0 => {
+                            for (index, _) in
+                                module.branches(site).iter().enumerate().filter(|(_, b)| **b == computation)
+                            {
+                                pass(module.operand(site, index + 1)?);
+                            }
+                        }
+                        _ => return None,
+                    }
+                }
+                Some((Recipe::Either(computation), needs))
+            }
+        }
+    }
+
+    fn constant_element(&self, place: Place, ty: ElementType) -> Option<Scalar> {
+        let (shapes, mut shape) = (&self.module.shapes, self.module[place.instruction].shape);
+        let mut offset = usize::try_from(place.element).ok()?.checked_mul(ty.bytes())?;
+        let bytes = self.module.constant_bytes(place.instruction)?;
+        for index in self.indices(place.path) {
+            for leaf in
+                shapes.tuple(shape)?.get(..index as usize)?.iter().flat_map(|&before| shapes.leaves(before))
+            {
+                let array = shapes.array(leaf)?;
+                offset += array.element_count()? as usize * array.element.bytes();
+            }
+            shape = shapes.element(shape, index)?;
+        }
+        let element = bytes.get(offset..)?.get(..ty.bytes())?;
+        Some(Scalar::from_bits(ty, element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    }
+}
+
+/// The operation of a `reduce` whose result does not depend on the order of its elements.
+fn simple_reducer(module: &Module, id: InstId, ty: ElementType) -> Option<ScalarOp> {
+    let reducer = &module[module.callee(id, Key::ToApply)?];
+    let (&[a, b], &[first, second]) = (module.operands(reducer.root), &reducer.parameters[..]) else {
+        return None;
+    };
+    let opcode = module[reducer.root].opcode;
+    let is_associative = match opcode {
+        Opcode::Minimum | Opcode::Maximum => true,
+        Opcode::Add | Opcode::Multiply | Opcode::And | Opcode::Or | Opcode::Xor => !ty.is_float(),
+        _ => false,
+    };
+    (is_associative && ((a, b) == (first, second) || (b, a) == (first, second)))
+        .then_some(ScalarOp::Plain(opcode))
+}
