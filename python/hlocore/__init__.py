@@ -5,6 +5,7 @@ from ._core import __version__
 from ._errors import HloError, ParseError
 from ._handles import Computation, Instruction, Module
 from ._loading import load, parse
+from ._loops import Loop, analyze_loops
 from ._reachability import Reachability
 from ._shape import Layout, Shape
 from ._source import Frame, Source
@@ -15,12 +16,14 @@ __all__ = [
     "HloError",
     "Instruction",
     "Layout",
+    "Loop",
     "Module",
     "ParseError",
     "Reachability",
     "Shape",
     "Source",
     "__version__",
+    "analyze_loops",
     "checked",
     "load",
     "parse",

@@ -53,6 +53,22 @@ class Graph:
     def instruction_text(self, id: int) -> str: ...
 
 @final
+class LoopFacts:
+    instruction: int
+    lower: int
+    upper: int | None
+    infinite: bool
+    method: str
+    induction_index: int | None
+    counter: tuple[int, int] | None
+    unknowns: list[int]
+    parents: list[int]
+
+DEFAULT_STEP_BUDGET: int
+
+def analyze_loops(graph: Graph, step_budget: int) -> list[LoopFacts]: ...
+def auxiliary_indices(graph: Graph, id: int) -> list[int]: ...
+
 class ReachabilityMap:
     def __new__(
         cls, graph: Graph, computation: int, edges: Sequence[tuple[int, int]] | None

@@ -3,6 +3,7 @@
 mod checked;
 mod errors;
 mod graph;
+mod loops;
 mod reachability;
 mod reading;
 mod values;
@@ -14,6 +15,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<graph::Graph>()?;
     checked::register(module)?;
+    loops::register(module)?;
     reachability::register(module)?;
     reading::register(module)?;
     values::register(module)?;

@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use super::formula::{Formula, NotBefore, Search};
 use super::progression::Progression;
 use super::{Recurrence, Trips, Variable};
 use crate::analysis::terms::{Term, TermId, Terms};
@@ -13,106 +14,6 @@ use crate::ir::{ElementType, Opcode};
 
 /// The most parts in a formula. It also limits how deep the code below recurses.
 const MAX_PARTS: u32 = 400;
-/// The most times that the parts of a formula are asked for their next trip.
-const MAX_QUESTIONS: u32 = 20_000;
-
-enum Formula {
-    Always(bool),
-    Unknown,
-    Within(Progression, i128, i128),
-    /// The first is below the second, or equal to it if the flag is set.
-    Below(Progression, Progression, bool),
-    Any(Vec<Formula>),
-    All(Vec<Formula>),
-    /// The first formula on trip 0, and from then on the second as of the trip before.
-    Delayed(Box<[Formula; 2]>),
-}
-
-/// The search for a trip was abandoned. The trip is no earlier than this.
-struct NotBefore(u128);
-
-struct Search {
-    unknown_holds: bool,
-    questions: u32,
-}
-
-impl Search {
-    /// The first trip from `from` on at which `formula` holds.
-    fn first(&mut self, formula: &Formula, from: u128) -> Result<Option<u128>, NotBefore> {
-        self.spend(from)?;
-        match formula {
-            Formula::Always(holds) => Ok(holds.then_some(from)),
-            Formula::Unknown => Ok(self.unknown_holds.then_some(from)),
-            Formula::Within(progression, low, high) => Ok(progression.first_within(*low, *high, from)),
-            Formula::Below(a, b, or_equal) => self.first_below(*a, *b, *or_equal, from),
-            Formula::Any(parts) => {
-                let (mut found, mut floor) = (None::<u128>, None::<u128>);
-                for part in parts {
-                    match self.first(part, from) {
-                        Ok(trip) => found = found.into_iter().chain(trip).min(),
-                        Err(NotBefore(trip)) => floor = floor.into_iter().chain([trip]).min(),
-                    }
-                }
-                match floor.filter(|&floor| found.is_none_or(|found| floor < found)) {
-                    // For an upper bound, any trip at which the loop must exit will do.
-                    Some(floor) if self.unknown_holds || found.is_none() => Err(NotBefore(floor)),
-                    _ => Ok(found),
-                }
-            }
-            Formula::All(parts) => {
-                let (mut trip, mut agreed) = (from, 0);
-                for part in parts.iter().cycle() {
-                    let Some(next) = self.first(part, trip)? else { return Ok(None) };
-                    agreed = if next == trip { agreed + 1 } else { 1 };
-                    trip = next;
-                    if agreed == parts.len() {
-                        break;
-                    }
-                }
-                Ok(Some(trip))
-            }
-            Formula::Delayed(parts) => {
-                if from == 0 && self.first(&parts[0], 0)? == Some(0) {
-                    return Ok(Some(0));
-                }
-                let found = self.first(&parts[1], from.saturating_sub(1));
-                Ok(found.map_err(|NotBefore(trip)| NotBefore(trip + 1))?.map(|trip| trip + 1))
-            }
-        }
-    }
-
-    fn spend(&mut self, trip: u128) -> Result<(), NotBefore> {
-        self.questions += 1;
-        if self.questions > MAX_QUESTIONS { Err(NotBefore(trip)) } else { Ok(()) }
-    }
-
-    /// Between wraps, the gap between two progressions changes by a fixed amount on each trip.
-    fn first_below(
-        &mut self,
-        a: Progression,
-        b: Progression,
-        or_equal: bool,
-        from: u128,
-    ) -> Result<Option<u128>, NotBefore> {
-        let (closing, mut trip) = (b.signed_step() - a.signed_step(), from);
-        while trip - from < 1 << a.ty.bits {
-            self.spend(trip)?;
-            let gap = a.ty.value(a.at(trip)) - b.ty.value(b.at(trip)) + i128::from(!or_equal);
-            if gap <= 0 {
-                return Ok(Some(trip));
-            }
-            let Some(stretch) = a.trips_before_wrap(trip).into_iter().chain(b.trips_before_wrap(trip)).min()
-            else {
-                break;
-            };
-            match (closing > 0).then(|| (gap as u128).div_ceil(closing as u128)) {
-                Some(needed) if needed < stretch => return Ok(Some(trip + needed)),
-                _ => trip += stretch,
-            }
-        }
-        Ok(None)
-    }
-}
 
 /// `own * variable + constant`, modulo the width.
 #[derive(Clone, Copy)]
@@ -256,8 +157,10 @@ impl<'a> ClosedForm<'a> {
     pub fn trips(&self) -> (Trips, bool) {
         let mut translation = Translation { parts: 0, open_flags: Vec::new(), worth_stepping: false };
         let exit = self.formula(self.recurrence.condition, false, &mut translation);
+        let widest = self.progressions.values().map(|counter| counter.ty.bits).max().unwrap_or(0);
+        let horizon = (1 << widest) + u128::from(translation.parts);
         let [may_exit, must_exit] =
-            [true, false].map(|unknown_holds| Search { unknown_holds, questions: 0 }.first(&exit, 0));
+            [true, false].map(|unknown_holds| Search::new(unknown_holds, horizon).first(&exit, 0));
         let worth_stepping = translation.worth_stepping || may_exit.is_err() || must_exit.is_err();
         let trips = match may_exit {
             Ok(None) => Trips::ENDLESS,

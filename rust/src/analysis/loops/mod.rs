@@ -2,6 +2,7 @@
 
 mod auxiliary;
 mod closed_form;
+mod formula;
 mod progression;
 mod recurrence;
 mod stepping;
@@ -69,14 +70,10 @@ pub struct LoopFacts {
 }
 
 /// Analyses every loop, in the order of the printed text. No loop is stepped more than `step_budget` times.
-pub fn analyze_loops(module: &Module, step_budget: u64) -> Vec<LoopFacts> {
-    let loops: Vec<InstId> = module.instructions().filter(|&id| module[id].opcode == Opcode::While).collect();
-    if loops.is_empty() {
-        return Vec::new();
-    }
-    let calls = CallGraph::new(module);
-    let mut slicer = Slicer::new(module, &calls);
-    loops.into_iter().map(|id| analyze_loop(&mut slicer, id, step_budget)).collect()
+pub fn analyze_loops(module: &Module, calls: &CallGraph, step_budget: u64) -> Vec<LoopFacts> {
+    let mut slicer = Slicer::new(module, calls);
+    let loops = module.instructions().filter(|&id| module[id].opcode == Opcode::While);
+    loops.map(|id| analyze_loop(&mut slicer, id, step_budget)).collect()
 }
 
 fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u64) -> LoopFacts {

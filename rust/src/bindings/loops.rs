@@ -1,0 +1,68 @@
+//! Loop analysis.
+
+use foldhash::HashMap;
+use pyo3::prelude::*;
+
+use super::graph::Graph;
+use crate::analysis::CallGraph;
+use crate::analysis::loops::{self, Method};
+use crate::ir::InstId;
+
+#[pyclass(frozen, get_all, module = "hlocore._core")]
+struct LoopFacts {
+    instruction: u32,
+    lower: u128,
+    upper: Option<u128>,
+    infinite: bool,
+    method: &'static str,
+    induction_index: Option<i64>,
+    counter: Option<(i128, i128)>,
+    unknowns: Vec<u32>,
+    parents: Vec<u32>,
+}
+
+fn plain(ids: &[InstId]) -> Vec<u32> {
+    ids.iter().map(|id| id.0).collect()
+}
+
+#[pyfunction]
+fn analyze_loops(py: Python<'_>, graph: &Graph, step_budget: u64) -> Vec<LoopFacts> {
+    let module = &*graph.read(py);
+    py.detach(|| {
+        let (calls, mut parents) = (CallGraph::new(module), HashMap::default());
+        let convert = |facts: loops::LoopFacts| LoopFacts {
+            instruction: facts.instruction.0,
+            lower: facts.trips.lower,
+            upper: facts.trips.upper,
+            infinite: facts.trips.infinite,
+            method: match facts.method {
+                Method::ClosedForm => "closed form",
+                Method::Stepping => "stepping",
+                Method::OverBudget => "over budget",
+                Method::Malformed => "malformed",
+            },
+            induction_index: facts.induction_index,
+            counter: facts.counter,
+            unknowns: plain(&facts.unknowns),
+            parents: parents
+                .entry(module[facts.instruction].computation)
+                .or_insert_with_key(|&computation| plain(&calls.enclosing_loops(module, computation)))
+                .clone(),
+        };
+        loops::analyze_loops(module, &calls, step_budget).into_iter().map(convert).collect()
+    })
+}
+
+#[pyfunction]
+fn auxiliary_indices(py: Python<'_>, graph: &Graph, id: u32) -> PyResult<Vec<i64>> {
+    let module = &*graph.read(py);
+    let id = module.instruction_id(id)?;
+    Ok(py.detach(|| loops::auxiliary_indices(module, id)))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("DEFAULT_STEP_BUDGET", loops::DEFAULT_STEP_BUDGET)?;
+    module.add_class::<LoopFacts>()?;
+    module.add_function(wrap_pyfunction!(analyze_loops, module)?)?;
+    module.add_function(wrap_pyfunction!(auxiliary_indices, module)?)
+}
