@@ -100,12 +100,12 @@ class Reachability:
     def _pairs(self, a: Nodes, b: Nodes) -> tuple[npt.NDArray[np.int64], npt.NDArray[np.int64]]:
         import numpy as np
 
-        a, b = self._positions(a), self._positions(b)
+        first, second = self._positions(a), self._positions(b)
         try:
-            a, b = np.broadcast_arrays(a, b)
+            first, second = np.broadcast_arrays(first, second)
         except ValueError:
-            raise HloError(f"arrays of shapes {a.shape} and {b.shape} cannot be paired") from None
-        return a, b
+            raise HloError(f"arrays of shapes {first.shape} and {second.shape} cannot be paired") from None
+        return first, second
 
     def _ask(self, sources: npt.NDArray[np.int64], targets: npt.NDArray[np.int64]) -> npt.NDArray[np.bool_]:
         import numpy as np

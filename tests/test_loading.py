@@ -1,0 +1,104 @@
+import gzip
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import hlocore as hlo
+
+TEXT = 'HloModule m\nENTRY main {\n  ROOT x = f32[] parameter(0), metadata={op_name="größe"}\n}\n'
+
+
+@pytest.mark.parametrize("encode", [bytes, gzip.compress])
+@pytest.mark.parametrize("padding", [0, 300_000])
+def test_load_reads_plain_and_gzipped_files_whatever_their_name(tmp_path, encode, padding):
+    path = tmp_path / "dümp"
+    path.write_bytes(encode(f"//{'€' * padding}\n{TEXT}".encode()))
+    assert hlo.load(path).to_text() == hlo.load(str(path)).to_text() == hlo.parse(TEXT).to_text()
+    assert hlo.load(path).entry.root.source.op_name == "größe"
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (gzip.compress(TEXT.encode())[:-12], "gzip data is damaged"),
+        (gzip.compress(TEXT.encode())[:10] + b"\xff" * 30, "gzip data is damaged"),
+        (gzip.compress(TEXT.encode())[:-8] + bytes(8), "gzip data is damaged"),
+        (TEXT.encode("utf-16"), "not UTF-8"),
+        (b"", "bad.hlo"),
+    ],
+    ids=["cut", "garbled", "checksum", "utf-16", "empty"],
+)
+def test_bad_files(tmp_path, contents, message):
+    (tmp_path / "bad.hlo").write_bytes(contents)
+    with pytest.raises(hlo.HloError, match=message):
+        hlo.load(tmp_path / "bad.hlo")
+
+
+def test_bad_paths(tmp_path):
+    for path in (tmp_path / "missing", tmp_path, "nul\0", "\udcff"):
+        with pytest.raises(hlo.HloError, match="cannot read"):
+            hlo.load(path)
+    with pytest.raises(hlo.HloError, match="use `parse`"):
+        hlo.load(TEXT)
+    with pytest.raises(TypeError, match="expected a path"):
+        hlo.load(3)
+
+
+def test_a_byte_that_is_not_utf8_has_a_position(tmp_path):
+    (tmp_path / "latin.hlo").write_bytes(TEXT.encode("latin-1"))
+    with pytest.raises(hlo.ParseError) as caught:
+        hlo.load(tmp_path / "latin.hlo")
+    assert (caught.value.line, caught.value.column) == (3, TEXT.splitlines()[2].index("ö") + 1)
+    with pytest.raises(hlo.HloError, match="not valid Unicode"):
+        hlo.parse(TEXT + "\ud800")
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    path = tmp_path / "huge.hlo"
+    path.touch()
+    os.truncate(path, 2**31 + 1)
+    with pytest.raises(hlo.HloError, match="limit of 2 GiB"):
+        hlo.load(path)
+
+
+def test_a_syntax_error_has_a_place_and_pickles(tmp_path):
+    path = tmp_path / "typo.hlo"
+    path.write_text("HloModule m\nENTRY e {\n  ROOT y = f32[] negate(nope)\n}\n")
+    with pytest.raises(hlo.ParseError) as caught:
+        hlo.load(path)
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert isinstance(error, hlo.HloError)
+        assert (error.path, error.line, error.column) == (str(path), 3, 25)
+        assert f"{path}:3:25" in str(error)
+        assert "^^^^" in str(error)
+
+
+def test_walking_a_module_imports_nothing_slow():
+    script = (
+        f"import sys, hlocore; root = hlocore.parse({TEXT!a}).entry.root; root.shape, root.source\n"
+        "print({'numpy', 'jax', 'gzip', 'json', 'dataclasses'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_jax_stages_keep_their_metadata_and_constants():
+    jax = pytest.importorskip("jax")
+    weights = np.arange(500, dtype=np.float32)
+
+    def wave(x):
+        return jax.lax.sin(x) * weights
+
+    lowered = jax.jit(wave).lower(weights)
+    for module in (hlo.load(lowered), hlo.load(lowered.compile())):
+        (sine,) = module.find("sine")
+        assert sine.source.op_name == "jit(wave)/sin"
+        assert (sine.source.file, sine.source.line) == (__file__, wave.__code__.co_firstlineno + 1)
+        assert sine.source.function.endswith("wave")
+    (constant,) = hlo.load(lowered).find("constant")
+    np.testing.assert_array_equal(constant.literal, weights)
+    with pytest.raises(TypeError, match="`lower`"):
+        hlo.load(jax.jit(wave))
