@@ -20,7 +20,7 @@ def loop(state, condition, body, before="", callees="", attributes=""):
     """A module with one loop over a tuple.
 
     `state` maps each slot's name to its shape and the operation that starts it. `condition` and `body` are
-    instructions, separated by `;`, that read those names. The body defines `next_NAME` for each slot it changes.
+    instructions, separated by `;`, that read those names. The body defines `next_NAME` to change a slot.
     """
     shape = "(" + ", ".join(slot_shape for slot_shape, _ in state.values()) + ")"
     reads = [f"state = {shape} parameter(0)"]

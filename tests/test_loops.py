@@ -93,10 +93,12 @@ def test_random_pairs_of_counters_have_a_closed_form(ty):
         first, second, join = *rng.choices(list(COMPARISONS), k=2), rng.choice(list(joins))
         text = loop(
             {"a": (t, f"constant({a})"), "b": (t, f"constant({b})")},
-            f"s = {t} constant({scale}); n = {t} constant({limit}); m = {t} multiply(a, s); d = {t} subtract(m, b);"
+            f"s = {t} constant({scale}); n = {t} constant({limit});"
+            f"m = {t} multiply(a, s); d = {t} subtract(m, b);"
             f"p = pred[] compare(a, b), direction={first}; q = pred[] compare(d, n), direction={second};"
             f"more = pred[] {join}(p, q)",
-            f"da = {t} constant({da}); db = {t} constant({db}); next_a = {t} add(a, da); next_b = {t} subtract(b, db)",
+            f"da = {t} constant({da}); db = {t} constant({db});"
+            f"next_a = {t} add(a, da); next_b = {t} subtract(b, db)",
         )
         trips = simulate(
             (a, b),

@@ -69,7 +69,7 @@ class Loop:
 
     @property
     def auxiliary_indices(self) -> tuple[int, ...]:
-        """The tuple indices of the slots that the body only adds, subtracts, multiplies or divides by constants."""
+        """The tuple indices of the slots that the body updates by arithmetic with constants alone."""
         return tuple(_core.auxiliary_indices(self._instruction._module._graph, self._facts.instruction))
 
     @property

@@ -43,7 +43,8 @@ def explain(facts: LoopFacts, unknowns: list[Instruction]) -> str:
     if facts.counter is None:
         basis = "Stepping the state" if stepped else "Solving the condition"
     else:
-        basis = f"{'Stepping' if stepped else 'Solving for'} a counter from {facts.counter[0]:,} by {facts.counter[1]:,}"
+        start, step = facts.counter
+        basis = f"{'Stepping' if stepped else 'Solving for'} a counter from {start:,} by {step:,}"
     if facts.infinite:
         return f"{basis} shows that the condition never turns false."
     if facts.upper == 0:
