@@ -2,59 +2,80 @@
 
 use smallvec::SmallVec;
 
-use super::cursor::{Cursor, Result, fault, is_name_byte, quoted};
+use super::cursor::{Cursor, Result, fault, quoted};
 use super::literal;
 use super::parser::Parser;
 use crate::ir::{Attribute, CompId, Form, InstId, Key, Opcode, Span, Stored, Value, WindowDimension};
 
 impl Parser<'_> {
-    /// Appends attributes to the module's pool. `opcode` is that of the instruction they belong to.
+    /// Appends attributes to those of the module's pool from `first` on, and returns them all. `opcode` is
+    /// that of the instruction they belong to.
     #[inline]
-    pub(super) fn attributes(&mut self, opcode: Option<Opcode>) -> Result<()> {
+    pub(super) fn attributes(&mut self, opcode: Option<Opcode>, mut first: usize) -> Result<Span> {
         let mut seen = 0u128;
-        while self.cursor.accept(b',') {
+        while self.cursor.accept_text(", ") || self.cursor.accept(b',') {
             self.cursor.blank();
             let start = self.cursor.at;
-            let name = self.cursor.word();
+            let key = self.key()?;
+            if key != Key::Other && seen >> key as u8 & 1 == 1 {
+                return fault(start..start + key.name().len(), format!("`{}` is given twice", key.name()));
+            }
+            seen |= 1 << key as u8;
+            let value = self.cursor.at;
+            let stored = match (key, opcode) {
+                (Key::Other, _) => self.other(start, opcode.is_some())?,
+                (Key::Metadata, _)
+                | (Key::SliceSizes, Some(Opcode::CollectivePermute | Opcode::CollectivePermuteStart))
+                | (_, None) => self.text(key)?,
+                // A newer opcode may give a known name another form.
+                (_, Some(Opcode::Unknown)) => self.typed(key, Self::computation_reference).or_else(|_| {
+                    self.cursor.at = value;
+                    self.text(key)
+                })?,
+                _ => {
+                    let ours = first..self.module.pools.attributes.len();
+                    let stored = self.typed(key, Self::callee)?;
+                    // A computation written in place has put its own attributes after ours.
+                    if self.module.pools.attributes.len() > ours.end {
+                        first = self.module.pools.attributes.len();
+                        self.module.pools.attributes.extend_from_within(ours);
+                    }
+                    stored
+                }
+            };
+            self.module.pools.attributes.push(Attribute { key, stored });
+        }
+        Ok(Span::new(first, self.module.pools.attributes.len()))
+    }
+
+    /// Reads `key=`, and stops on the value.
+    #[inline(always)]
+    fn key(&mut self) -> Result<Key> {
+        let key = if self.cursor.accept_text("metadata=") {
+            Key::Metadata
+        } else {
+            let name = self.cursor.word_span();
             if name.is_empty() {
                 return self.cursor.expected("an attribute");
             }
             if !self.cursor.accept_text("=") {
-                return self.cursor.expected(&format!("`=` after {}", quoted(name)));
+                return self.cursor.expected(&format!("`=` after {}", quoted(self.cursor.slice(name))));
             }
-            self.cursor.blank();
-            let key = Key::from_name(name);
-            if key != Key::Other && seen >> key as u8 & 1 == 1 {
-                return fault(start..start + name.len(), format!("`{name}` is given twice"));
-            }
-            seen |= 1 << key as u8;
-            let value = self.cursor;
-            let stored = match (key, opcode) {
-                (Key::Other, _) => self.other(start, opcode.is_some())?,
-                (Key::SliceSizes, Some(Opcode::CollectivePermute | Opcode::CollectivePermuteStart))
-                | (_, None) => self.text(key)?,
-                // A newer opcode may give a known name another form.
-                (_, Some(Opcode::Unknown)) => self.typed(key).or_else(|_| {
-                    self.cursor = value;
-                    self.text(key)
-                })?,
-                _ => self.typed(key)?,
-            };
-            self.module.pools.attributes.push(Attribute { key, stored });
-        }
-        Ok(())
+            self.keys.memoized(name, || Key::from_name(self.cursor.slice(name)))
+        };
+        self.cursor.blank();
+        Ok(key)
     }
 
-    #[inline]
-    fn typed(&mut self, key: Key) -> Result<Stored> {
+    fn typed(&mut self, key: Key, callee: fn(&mut Self) -> Result<CompId>) -> Result<Stored> {
         let (cursor, ints) = (&mut self.cursor, &mut self.module.pools.ints);
         let start = ints.len();
         match key.form() {
             Form::Text | Form::Internal => return self.text(key),
             Form::Int => return cursor.int().map(Stored::int),
-            Form::Computation => return self.computation_reference().map(Stored::Computation),
+            Form::Computation => return callee(self).map(Stored::Computation),
             Form::Computations => {
-                let ids = self.references(Self::computation_reference)?;
+                let ids = self.references(callee)?;
                 return Ok(Stored::Computations(Span::append(&mut self.module.pools.computations, &ids)));
             }
             Form::Instructions => {
@@ -69,7 +90,7 @@ impl Parser<'_> {
         Ok(Stored::Ints(Span::new(start, ints.len())))
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, key: Key) -> Result<Stored> {
         let start = self.cursor.at;
         match key {
@@ -83,13 +104,15 @@ impl Parser<'_> {
     }
 
     /// An attribute with no `Key`. What its text names with `%` is recorded, so that edits keep it.
+    #[inline(never)]
     fn other(&mut self, start: usize, on_instruction: bool) -> Result<Stored> {
         self.cursor.value()?;
         let (mut computations, mut instructions) = (Vec::<CompId>::new(), Vec::<InstId>::new());
-        for after in self.cursor.since(start).split('%').skip(1).filter(|_| on_instruction) {
-            let name = &after[..after.bytes().take_while(|&byte| is_name_byte(byte)).count()];
+        for sign in memchr::memchr_iter(b'%', self.cursor.since(start).as_bytes()).filter(|_| on_instruction)
+        {
+            let name = Cursor { at: start + sign + 1, ..self.cursor }.word_span();
             computations.extend(self.computations.get(name));
-            instructions.extend(self.scope.get(name));
+            instructions.extend(self.scope.names.get(name));
         }
         let named = [
             (Key::NamedComputations, Value::Computations(&computations), computations.len()),

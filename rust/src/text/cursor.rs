@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::block::{self, Block};
 use crate::ir::Span;
 
 #[derive(Debug)]
@@ -36,7 +37,7 @@ const fn byte_set(members: &[u8]) -> [bool; 256] {
 }
 
 static NAME: [bool; 256] = byte_set(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
-static NESTING: [bool; 256] = byte_set(b"\"{}[]()/");
+static BLANK_START: [bool; 256] = byte_set(b" \t\r\n/");
 static VALUE_BREAK: [bool; 256] = byte_set(b"\"{}[]()/, \t\r\n");
 
 pub(super) fn is_name_byte(byte: u8) -> bool {
@@ -80,6 +81,16 @@ impl<'a> Cursor<'a> {
         Span::new(start, self.at)
     }
 
+    pub fn slice(&self, span: Span) -> &'a str {
+        self.text.get(span.range()).unwrap_or_default()
+    }
+
+    /// Moves to the first byte that `wanted` marks, or to the end.
+    #[inline(always)]
+    pub fn skip_to(&mut self, wanted: impl Fn(Block) -> u32) {
+        self.at = block::find(self.text.as_bytes(), self.at, wanted);
+    }
+
     #[inline(always)]
     pub fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
         let rest = self.rest();
@@ -90,10 +101,13 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn blank(&mut self) -> u8 {
         loop {
-            match self.peek() {
-                b' ' | b'\n' | b'\t' | b'\r' => self.at += 1,
-                b'/' if self.comment() => {}
-                byte => return byte,
+            let byte = self.peek();
+            if !BLANK_START[usize::from(byte)] {
+                return byte;
+            } else if byte != b'/' {
+                self.at += 1;
+            } else if !self.comment() {
+                return byte;
             }
         }
     }
@@ -112,7 +126,7 @@ impl<'a> Cursor<'a> {
     /// Skips blanks, then `byte` if it is next.
     #[inline(always)]
     pub fn accept(&mut self, byte: u8) -> bool {
-        let found = self.blank() == byte;
+        let found = self.peek() == byte || self.blank() == byte;
         self.at += usize::from(found);
         found
     }
@@ -173,20 +187,33 @@ impl<'a> Cursor<'a> {
 
     /// A run of name characters, which may be empty.
     #[inline(always)]
-    pub fn word(&mut self) -> &'a str {
+    pub fn word_span(&mut self) -> Span {
         let start = self.at;
-        self.skip_while(is_name_byte);
-        self.since(start)
+        self.skip_to(Block::name_breaks);
+        self.span_since(start)
+    }
+
+    pub fn word(&mut self) -> &'a str {
+        let span = self.word_span();
+        self.slice(span)
     }
 
     /// A name without its optional `%`.
     #[inline(always)]
-    pub fn name(&mut self, what: &str) -> Result<&'a str> {
-        self.at += usize::from(self.peek() == b'%');
-        match self.word() {
-            "" => self.expected(what),
-            name => Ok(name),
+    pub fn name(&mut self, what: &str) -> Result<Span> {
+        if self.peek() == b'%' {
+            self.at += 1;
         }
+        let name = self.word_span();
+        if name.is_empty() { self.expected(what) } else { Ok(name) }
+    }
+
+    /// A name where it is defined. Old files put a colon after it.
+    #[inline(always)]
+    pub fn defined_name(&mut self, what: &str) -> Result<Span> {
+        let name = self.name(what)?;
+        self.accept_text(":");
+        Ok(name)
     }
 
     /// The span of `word`, which was just read.
@@ -195,8 +222,22 @@ impl<'a> Cursor<'a> {
         self.at - word.len()..self.at
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn int(&mut self) -> Result<i64> {
+        const DIGITS_THAT_FIT: usize = 18;
+        let (mut value, mut length) = (0, 0);
+        while length < DIGITS_THAT_FIT && self.peek_at(length).is_ascii_digit() {
+            value = 10 * value + i64::from(self.peek_at(length) - b'0');
+            length += 1;
+        }
+        if length == 0 || length == DIGITS_THAT_FIT {
+            return self.any_int();
+        }
+        self.at += length;
+        Ok(value)
+    }
+
+    fn any_int(&mut self) -> Result<i64> {
         let start = self.at;
         self.at += usize::from(self.peek() == b'-');
         if !self.peek().is_ascii_digit() {
@@ -223,12 +264,36 @@ impl<'a> Cursor<'a> {
         fault(start..start + 1, "the text ends inside this string: it may be truncated")
     }
 
+    /// Skips the brace that is here and all up to its partner, if no bracket, comment or escape comes
+    /// first. Nearly all metadata is like that, and it is half of a typical dump.
+    #[inline(always)]
+    fn flat_braces(&mut self) -> bool {
+        let text = self.text.as_bytes();
+        let (mut at, mut in_string) = (self.at + 1, 0);
+        while at < text.len() {
+            let block = Block::at(text, at);
+            let strings = block::between_pairs(block.any_of(b"\"")) ^ in_string;
+            let stops = block.nesting() & !strings | block.any_of(b"\\");
+            if stops != 0 {
+                let stop = at + stops.trailing_zeros() as usize;
+                let closed = text.get(stop) == Some(&b'}');
+                if closed {
+                    self.at = stop + 1;
+                }
+                return closed;
+            }
+            in_string = (strings.cast_signed() >> 31).cast_unsigned();
+            at += block::WIDTH;
+        }
+        false
+    }
+
     /// Skips from the opening bracket that is here to just after its partner.
     pub fn bracketed(&mut self) -> Result<()> {
         let (start, open) = (self.at, self.peek());
         let mut depth = 0usize;
         loop {
-            self.skip_while(|byte| !NESTING[usize::from(byte)]);
+            self.skip_to(|block| block.nesting() | block.any_of(b"\""));
             match self.peek() {
                 b'"' => self.string()?,
                 b'{' | b'[' | b'(' => (depth, self.at) = (depth + 1, self.at + 1),
@@ -258,11 +323,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Skips a value of any form: up to a blank, comma or closing bracket that is outside brackets.
-    #[inline]
     pub fn value(&mut self) -> Result<()> {
         let start = self.at;
         loop {
             match self.peek() {
+                b'{' if self.flat_braces() => {}
                 b'"' => self.string()?,
                 b'{' | b'[' | b'(' => self.bracketed()?,
                 byte if !VALUE_BREAK[usize::from(byte)] && !self.at_end() => {

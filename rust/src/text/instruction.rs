@@ -2,12 +2,9 @@
 
 use super::cursor::{Result, fault, quoted};
 use super::literal;
-use super::parser::Parser;
+use super::parser::{MAX_NESTING, Parser};
 use super::shape::at_shape;
 use crate::ir::{Attribute, CompId, InstId, Instruction, Key, Opcode, ShapeId, Span, Stored};
-
-/// How deep instructions may be written inside one another's operands.
-const MAX_NESTING: u32 = 128;
 
 /// An opcode, and the operation that it wraps if it is a short async form such as `slice-start`.
 fn opcode_named(name: &str) -> (Opcode, Option<Opcode>) {
@@ -23,17 +20,16 @@ fn opcode_named(name: &str) -> (Opcode, Option<Opcode>) {
 impl Parser<'_> {
     #[inline]
     pub(super) fn named_instruction(&mut self) -> Result<InstId> {
-        let name = self.cursor.name("an instruction or `}`")?;
-        let name_span = self.cursor.span_since(self.cursor.at - name.len());
-        self.cursor.require(b'=')?;
+        let name = self.cursor.defined_name("an instruction or `}`")?;
+        if !self.cursor.accept_text(" = ") {
+            self.cursor.require(b'=')?;
+        }
         self.cursor.blank();
         let shape = self.shape()?;
-        let id = self.operation(shape, name_span, 0)?;
-        if self.scope.insert(name, id).is_some() {
-            return fault(
-                name_span.range(),
-                format!("there is already an instruction named {}", quoted(name)),
-            );
+        let id = self.operation(shape, name, 0)?;
+        if !self.scope.names.insert(name, id) {
+            let shown = quoted(self.cursor.slice(name));
+            return fault(name.range(), format!("there is already an instruction named {shown}"));
         }
         Ok(id)
     }
@@ -42,21 +38,21 @@ impl Parser<'_> {
     #[inline]
     fn operation(&mut self, shape: ShapeId, name: Span, depth: u32) -> Result<InstId> {
         self.cursor.blank();
-        let spelling = self.cursor.word();
+        let spelling = self.cursor.word_span();
         if spelling.is_empty() {
             return self.cursor.expected("an opcode");
         }
-        let spelling_span = self.cursor.span_since(self.cursor.at - spelling.len());
-        let (opcode, wrapped) = opcode_named(spelling);
+        let (opcode, wrapped) = self.opcodes.memoized(spelling, || opcode_named(self.cursor.slice(spelling)));
         let first_operand = self.operands.len();
         self.cursor.require(b'(')?;
+        let mut parameter_number = None;
         let inner = match opcode {
             Opcode::Parameter => {
                 self.cursor.blank();
-                Some((Key::ParameterNumber, Stored::int(self.cursor.int()?)))
+                Some((Key::ParameterNumber, Stored::int(*parameter_number.insert(self.cursor.int()?))))
             }
             Opcode::Constant => Some((Key::Constant, self.constant(shape)?)),
-            Opcode::Unknown => Some((Key::OpcodeName, Stored::Text(spelling_span))),
+            Opcode::Unknown => Some((Key::OpcodeName, Stored::Text(spelling))),
             _ => None,
         };
         if matches!(opcode, Opcode::Parameter | Opcode::Constant) {
@@ -73,8 +69,8 @@ impl Parser<'_> {
         if let Some(arity) = opcode.arity().filter(|&arity| arity != count) {
             let plural = if arity == 1 { "" } else { "s" };
             return fault(
-                spelling_span.range(),
-                format!("`{spelling}` takes {arity} operand{plural}, but has {count}"),
+                spelling.range(),
+                format!("`{}` takes {arity} operand{plural}, but has {count}", self.cursor.slice(spelling)),
             );
         }
         let operands = Span::append(&mut self.module.pools.operands, &self.operands[first_operand..]);
@@ -82,16 +78,17 @@ impl Parser<'_> {
 
         let first_attribute = self.module.pools.attributes.len();
         self.module.pools.attributes.extend(inner.map(|(key, stored)| Attribute { key, stored }));
-        if depth == 0 {
-            self.attributes(Some(wrapped.unwrap_or(opcode)))?;
-        }
-        let attributes = Span::new(first_attribute, self.module.pools.attributes.len());
+        let attributes = match depth {
+            0 => self.attributes(Some(wrapped.unwrap_or(opcode)), first_attribute)?,
+            _ => Span::new(first_attribute, self.module.pools.attributes.len()),
+        };
         let id = self.push(opcode, shape, name, operands, attributes);
         self.module.instructions[id.index()].wrapped = wrapped;
+        self.scope.parameters.extend(parameter_number.map(|number| (number, id)));
         Ok(id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(
         &mut self,
         opcode: Opcode,
@@ -106,15 +103,14 @@ impl Parser<'_> {
         let instruction =
             Instruction { opcode, wrapped: None, shape, computation, position, name, operands, attributes };
         self.module.instructions.push(instruction);
-        if opcode == Opcode::Parameter {
-            self.parameters.push(id);
-        }
+        self.scope.instructions.push(id);
         if name.is_empty() {
-            self.unnamed.push(id);
+            self.scope.unnamed.push(id);
         }
         id
     }
 
+    #[inline(never)]
     fn constant(&mut self, shape: ShapeId) -> Result<Stored> {
         self.cursor.blank();
         let bytes = &mut self.module.pools.bytes;
@@ -130,19 +126,20 @@ impl Parser<'_> {
     }
 
     /// `[shape] name[#index]...`, or a nested instruction.
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, depth: u32) -> Result<InstId> {
-        let start = self.cursor;
+        let start = self.cursor.at;
         if self.cursor.peek() != b'(' {
             let name = self.cursor.name("an operand")?;
             if matches!(self.cursor.peek(), b',' | b')') {
                 return self.defined(name);
             }
-            self.cursor = start;
+            self.cursor.at = start;
         }
         self.operand_in_full(depth)
     }
 
+    #[inline(never)]
     fn operand_in_full(&mut self, depth: u32) -> Result<InstId> {
         let start = self.cursor.at;
         let stated = if at_shape(self.cursor) { Some(self.shape()?) } else { None };
@@ -152,10 +149,7 @@ impl Parser<'_> {
         let name = self.cursor.name("an operand")?;
         if let (Some(shape), b'(') = (stated, self.cursor.peek()) {
             if depth >= MAX_NESTING {
-                return fault(
-                    self.cursor.behind(name),
-                    format!("instructions nest more than {MAX_NESTING} deep"),
-                );
+                return fault(name.range(), format!("instructions nest more than {MAX_NESTING} deep"));
             }
             self.cursor = before_name;
             return self.operation(shape, Span::new(start, start), depth + 1);
@@ -171,9 +165,10 @@ impl Parser<'_> {
     }
 
     /// The `get-tuple-element` that `tuple#index` stands for. Repeated reads share one.
+    #[cold]
     fn tuple_read(&mut self, tuple: InstId, start: usize) -> Result<InstId> {
         let index = self.cursor.int()?;
-        if let Some(&id) = self.tuple_reads.get(&(tuple, index)) {
+        if let Some(&id) = self.scope.tuple_reads.get(&(tuple, index)) {
             return Ok(id);
         }
         let tuple_shape = self.module[tuple].shape;
@@ -186,7 +181,7 @@ impl Parser<'_> {
         let attributes =
             Span::append(&mut pools.attributes, &[Attribute { key: Key::Index, stored: Stored::int(index) }]);
         let id = self.push(Opcode::GetTupleElement, shape, Span::new(start, start), operands, attributes);
-        self.tuple_reads.insert((tuple, index), id);
+        self.scope.tuple_reads.insert((tuple, index), id);
         Ok(id)
     }
 }

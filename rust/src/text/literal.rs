@@ -16,7 +16,11 @@ pub(super) fn elements(
     }
     match &shapes[shape] {
         Shape::Array(array) if array.element_count().is_some() => {
-            rows(cursor, array.element, &array.dims, out)
+            if array.rank() == 0 || cursor.peek() == b'{' || array.element_count() == Some(0) {
+                return rows(cursor, array.element, &array.dims, out);
+            }
+            // XLA takes `f32[3] constant(1)` to state the first element, and never sets the others.
+            element(cursor, array.element, out).map(|()| array.element_count() == Some(1))
         }
         Shape::Tuple(parts) => {
             let mut whole = true;

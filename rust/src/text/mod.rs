@@ -1,6 +1,8 @@
 //! HLO text: the parser and the printer.
 
 mod attribute;
+mod block;
+mod computation;
 mod cursor;
 mod instruction;
 mod literal;
@@ -8,6 +10,7 @@ mod parser;
 mod print;
 mod print_literal;
 mod shape;
+mod table;
 
 use std::sync::Arc;
 
@@ -37,7 +40,7 @@ pub fn parse_module(mut text: String, origin: &str) -> Result<Module, Diagnostic
 
 /// Reads a text that is one shape, such as `f32[2,<=4]{1,0}`.
 pub fn parse_shape(text: &str, shapes: &mut Shapes) -> Result<ShapeId, Diagnostic> {
-    parse_whole(text, "<shape>", |cursor| shape::ShapeReader::default().read(cursor, shapes))
+    parse_whole(text, "<shape>", |cursor| shape::ShapeReader::new(text).read(cursor, shapes))
 }
 
 /// Reads the value of a `literal=` attribute: its shape, and its bytes unless they were elided.

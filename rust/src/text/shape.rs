@@ -1,17 +1,16 @@
 //! Reads shapes. A dump repeats a few shapes many times, so each spelling is decoded once.
 
-use foldhash::HashMap;
-
+use super::block::{self, Block};
 use super::cursor::{Cursor, Result, fault, quoted};
+use super::table::SpanTable;
 use crate::ir::{
     ArrayShape, Dims, ElementType, Layout, MAX_RANK, MAX_TUPLE_DEPTH, Shape, ShapeError, ShapeId, Shapes,
-    UNBOUNDED,
+    Span, UNBOUNDED,
 };
 
-#[derive(Default)]
 pub(super) struct ShapeReader<'a> {
-    /// Array shapes by their text.
-    seen: HashMap<&'a [u8], ShapeId>,
+    /// Shapes by their text.
+    seen: SpanTable<'a, ShapeId>,
     /// The last tuple and its text. Loop state repeats its long shape line after line.
     last_tuple: Option<(&'a [u8], ShapeId)>,
 }
@@ -19,39 +18,86 @@ pub(super) struct ShapeReader<'a> {
 /// Whether a shape starts here, and not a name or an opcode.
 #[inline]
 pub(super) fn at_shape(mut cursor: Cursor<'_>) -> bool {
-    let word = cursor.word();
+    let word = cursor.word_span();
     match cursor.peek() {
         b'[' => true,
-        b'(' => word.is_empty() || word == "b",
+        b'(' => matches!(cursor.slice(word), "" | "b"),
         _ => false,
     }
 }
 
-/// The length of an array shape in the compact form that compilers print, if one is here.
-#[inline]
-fn compact_length(text: &[u8]) -> Option<usize> {
-    const LONGEST: usize = 256;
-    let text = &text[..text.len().min(LONGEST)];
-    let end = 1 + text.iter().position(|&byte| byte == b']')?;
-    match text[end..] {
-        [b'{', ..] => Some(end + 1 + text[end..].iter().position(|&byte| byte == b'}')?),
-        [b',' | b')', ..] | [b' ', b'%' | b'a'..=b'z', ..] => Some(end),
-        _ => None,
+/// The text of an array shape in the compact form that compilers print, if one is here.
+#[inline(always)]
+fn compact_array(cursor: &Cursor<'_>) -> Option<Span> {
+    let text = cursor.text.as_bytes();
+    let end = 1 + block::find(text, cursor.at, |block| block.any_of(b"]"));
+    let end = match text.get(end..)? {
+        [b'{', ..] => 1 + block::find(text, end, |block| block.any_of(b"}")),
+        [b',' | b')', ..]
+        | [b' ', b'%' | b'a'..=b'z', ..]
+        | [b' ', b'{', b'\n', b' ', b' ', b'%' | b'A'..=b'Z' | b'a'..=b'z', ..] => end,
+        _ => return None,
+    };
+    (end <= text.len()).then(|| Span::new(cursor.at, end))
+}
+
+/// The text up to the partner of the parenthesis that is here, if that is near.
+fn short_tuple(cursor: &Cursor<'_>) -> Option<Span> {
+    const LONGEST: usize = 2048;
+    let (text, mut depth) = (cursor.text.as_bytes(), 0);
+    for at in (cursor.at..text.len().min(cursor.at + LONGEST)).step_by(block::WIDTH) {
+        let mut parentheses = Block::at(text, at).any_of(b"()");
+        while parentheses != 0 {
+            let position = at + parentheses.trailing_zeros() as usize;
+            depth += if text.get(position) == Some(&b'(') { 1 } else { -1 };
+            if depth == 0 {
+                return Some(Span::new(cursor.at, position + 1));
+            }
+            parentheses &= parentheses - 1;
+        }
     }
+    None
 }
 
 impl<'a> ShapeReader<'a> {
-    #[inline]
+    pub fn new(text: &'a str) -> Self {
+        Self { seen: SpanTable::new(text, ShapeId(0)), last_tuple: None }
+    }
+
+    #[inline(always)]
     pub fn read(&mut self, cursor: &mut Cursor<'a>, shapes: &mut Shapes) -> Result<ShapeId> {
-        if cursor.peek() != b'(' {
-            return self.leaf(cursor, shapes);
+        if cursor.peek() == b'(' { self.outer_tuple(cursor, shapes) } else { self.leaf(cursor, shapes) }
+    }
+
+    /// `spelling` is a guess at the shape's text. It is remembered only if `decode` reads just that.
+    #[inline(always)]
+    fn memoized(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        spelling: Option<Span>,
+        decode: impl FnOnce(&mut Self, &mut Cursor<'a>) -> Result<ShapeId>,
+    ) -> Result<ShapeId> {
+        if let Some(spelling) = spelling
+            && let Some(id) = self.seen.get(spelling)
+        {
+            cursor.at = spelling.range().end;
+            return Ok(id);
         }
+        let id = decode(self, cursor)?;
+        Ok(match spelling {
+            Some(spelling) if spelling.range().end == cursor.at => self.seen.remember(spelling, id),
+            _ => id,
+        })
+    }
+
+    fn outer_tuple(&mut self, cursor: &mut Cursor<'a>, shapes: &mut Shapes) -> Result<ShapeId> {
         let (start, rest) = (cursor.at, cursor.rest());
         if let Some((text, id)) = self.last_tuple.filter(|(text, _)| rest.starts_with(text)) {
             cursor.at += text.len();
             return Ok(id);
         }
-        let id = self.tuple(cursor, shapes, 1)?;
+        let id =
+            self.memoized(cursor, short_tuple(cursor), |reader, cursor| reader.tuple(cursor, shapes, 1))?;
         self.last_tuple = Some((&rest[..cursor.at - start], id));
         Ok(id)
     }
@@ -74,19 +120,8 @@ impl<'a> ShapeReader<'a> {
         intern(shapes, Shape::Tuple(elements.into()), start, cursor)
     }
 
-    #[inline]
     fn leaf(&mut self, cursor: &mut Cursor<'a>, shapes: &mut Shapes) -> Result<ShapeId> {
-        let (start, rest) = (cursor.at, cursor.rest());
-        let text = compact_length(rest).map(|length| &rest[..length]);
-        if let Some((text, &id)) = text.and_then(|text| Some((text, self.seen.get(text)?))) {
-            cursor.at += text.len();
-            return Ok(id);
-        }
-        let id = new_leaf(cursor, shapes)?;
-        if let Some(text) = text.filter(|text| text.len() == cursor.at - start) {
-            self.seen.insert(text, id);
-        }
-        Ok(id)
+        self.memoized(cursor, compact_array(cursor), |_, cursor| new_leaf(cursor, shapes))
     }
 }
 
@@ -94,6 +129,7 @@ fn intern(shapes: &mut Shapes, shape: Shape, start: usize, cursor: &Cursor<'_>) 
     shapes.intern(shape).or_else(|error| fault(start..cursor.at, error.to_string()))
 }
 
+#[cold]
 fn new_leaf(cursor: &mut Cursor<'_>, shapes: &mut Shapes) -> Result<ShapeId> {
     let start = cursor.at;
     let shape = if cursor.accept_text("token[]") {
