@@ -13,7 +13,7 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn attributes(&mut self, opcode: Option<Opcode>, mut first: usize) -> Result<Span> {
         let mut seen = 0u128;
-        while self.cursor.accept_text(", ") || self.cursor.accept(b',') {
+        while self.cursor.accept(b',') {
             self.cursor.blank();
             let start = self.cursor.at;
             let key = self.key()?;
@@ -67,6 +67,7 @@ impl Parser<'_> {
         Ok(key)
     }
 
+    #[inline(never)]
     fn typed(&mut self, key: Key, callee: fn(&mut Self) -> Result<CompId>) -> Result<Stored> {
         let (cursor, ints) = (&mut self.cursor, &mut self.module.pools.ints);
         let start = ints.len();
@@ -94,13 +95,16 @@ impl Parser<'_> {
     fn text(&mut self, key: Key) -> Result<Stored> {
         let start = self.cursor.at;
         match key {
-            Key::Literal => {
-                literal::with_shape(&mut self.cursor, &mut self.module.shapes, &mut Vec::new(), 0)?;
-            }
+            Key::Literal => self.check_literal()?,
             Key::ReplicaGroups => replica_groups(&mut self.cursor)?,
             _ => self.cursor.value()?,
         }
         Ok(Stored::Text(self.cursor.span_since(start)))
+    }
+
+    #[cold]
+    fn check_literal(&mut self) -> Result<()> {
+        literal::with_shape(&mut self.cursor, &mut self.module.shapes, &mut Vec::new(), 0).map(drop)
     }
 
     /// An attribute with no `Key`. What its text names with `%` is recorded, so that edits keep it.
@@ -165,6 +169,7 @@ fn padding(cursor: &mut Cursor<'_>, ints: &mut Vec<i64>) -> Result<()> {
 }
 
 /// `{size=2x1 pad=1_0x0_0}`.
+#[inline(never)]
 fn window(cursor: &mut Cursor<'_>, ints: &mut Vec<i64>) -> Result<()> {
     let mut dimensions: Vec<[i64; 7]> = Vec::new();
     let (open, mut has_size) = (cursor.at, false);
@@ -206,6 +211,7 @@ fn window(cursor: &mut Cursor<'_>, ints: &mut Vec<i64>) -> Result<()> {
 }
 
 /// Skips replica groups. The mesh form, `mesh['a'=4], device_ids=(...) {'a'}`, holds a comma and a blank.
+#[inline(never)]
 fn replica_groups(cursor: &mut Cursor<'_>) -> Result<()> {
     let is_mesh = cursor.peek().is_ascii_alphabetic();
     cursor.value()?;

@@ -25,24 +25,22 @@ fn folded(bytes: u8x16) -> u8x16 {
     bytes | u8x16::splat(0x20)
 }
 
-/// The bytes of `text` from `at` on, with zeros past its end.
+/// The block of bytes at `at`, unless the text ends inside it.
 #[inline(always)]
-pub(super) fn window(text: &[u8], at: usize) -> [u8; WIDTH] {
-    #[cold]
-    fn padded(rest: &[u8]) -> [u8; WIDTH] {
-        std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
-    }
-    let rest = text.get(at..).unwrap_or_default();
-    match rest.first_chunk() {
-        Some(bytes) => *bytes,
-        None => padded(rest),
-    }
+pub(super) fn whole(text: &[u8], at: usize) -> Option<&[u8; WIDTH]> {
+    text.get(at..at + WIDTH)?.first_chunk()
+}
+
+/// `bytes` with zeros after them, cut to the width of a block.
+pub(super) fn padded(bytes: &[u8]) -> [u8; WIDTH] {
+    let (mut block, length) = ([0; WIDTH], bytes.len().min(WIDTH));
+    block[..length].copy_from_slice(&bytes[..length]);
+    block
 }
 
 impl Block {
     #[inline(always)]
-    pub fn at(text: &[u8], at: usize) -> Self {
-        let bytes = window(text, at);
+    pub fn new(bytes: &[u8; WIDTH]) -> Self {
         let halves = bytes.as_chunks().0;
         Self([u8x16::from_array(halves[0]), u8x16::from_array(halves[1])])
     }
@@ -82,9 +80,19 @@ impl Block {
 
 /// The position of the first byte from `at` on that `wanted` marks, or else the end of the text.
 #[inline(always)]
-pub(super) fn find(text: &[u8], mut at: usize, wanted: impl Fn(Block) -> u32) -> usize {
+pub(super) fn find(text: &[u8], at: usize, wanted: impl Fn(Block) -> u32) -> usize {
+    match whole(text, at).map(|bytes| wanted(Block::new(bytes))) {
+        Some(bits @ 1..) => at + bits.trailing_zeros() as usize,
+        _ => find_far(text, at, wanted),
+    }
+}
+
+/// Kept out of line: a loop or a call in the usual case would spill the caller's registers.
+#[cold]
+#[inline(never)]
+fn find_far(text: &[u8], mut at: usize, wanted: impl Fn(Block) -> u32) -> usize {
     while at < text.len() {
-        match wanted(Block::at(text, at)) {
+        match wanted(Block::new(&whole(text, at).copied().unwrap_or_else(|| padded(&text[at..])))) {
             0 => at += WIDTH,
             bits => return at + bits.trailing_zeros() as usize,
         }
@@ -108,7 +116,7 @@ mod tests {
         for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..WIDTH).map(move |place| (byte, place))) {
             let mut text = [b'a'; WIDTH];
             text[place] = byte;
-            let block = Block::at(&text, 0);
+            let block = Block::new(&text);
             assert_eq!(block.name_breaks(), u32::from(!is_name_byte(byte)) << place);
             assert_eq!(block.nesting(), u32::from(b"{}[]()/".contains(&byte)) << place);
         }

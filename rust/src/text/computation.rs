@@ -157,7 +157,7 @@ impl Parser<'_> {
         Ok(self.scope.parameters.drain(..).map(|(_, id)| id).collect())
     }
 
-    /// Names instructions as XLA does: `p_1` for `p#1`, and the opcode for a nested one.
+    /// Names instructions as XLA does: `p_1` for `p#1`, and `add.anon` for a nested `add`.
     fn name_unnamed_instructions(&mut self) {
         let mut fresh = FreshNames::default();
         let reads = std::mem::take(&mut self.scope.tuple_reads);
@@ -165,7 +165,7 @@ impl Parser<'_> {
         for id in self.scope.unnamed.drain(..) {
             let base = match reads.get(&id) {
                 Some((tuple, index)) => format!("{}_{index}", self.module.instruction_name(*tuple)),
-                None => self.module.opcode_name(id).into_owned(),
+                None => format!("{}.anon", self.module.opcode_name(id)),
             };
             let name = fresh.next(&base, &self.scope.names);
             self.module.instructions[id.index()].name = self.module.add_text(&name);

@@ -101,18 +101,17 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn blank(&mut self) -> u8 {
         loop {
-            let byte = self.peek();
-            if !BLANK_START[usize::from(byte)] {
-                return byte;
-            } else if byte != b'/' {
-                self.at += 1;
-            } else if !self.comment() {
-                return byte;
+            match self.peek() {
+                byte if !BLANK_START[usize::from(byte)] => return byte,
+                b'/' if self.comment() => {}
+                b'/' => return b'/',
+                _ => self.at += 1,
             }
         }
     }
 
     /// Skips a comment if one starts here. An unclosed one is left for the caller to stumble on.
+    #[cold]
     fn comment(&mut self) -> bool {
         let length = match self.rest() {
             [b'/', b'/', body @ ..] => Some(2 + memchr::memchr(b'\n', body).unwrap_or(body.len())),
@@ -142,23 +141,32 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
+    fn is_at(&self, text: &str) -> bool {
+        self.text.as_bytes().get(self.at..self.at + text.len()) == Some(text.as_bytes())
+    }
+
+    #[inline(always)]
     pub fn accept_text(&mut self, text: &str) -> bool {
-        let found = self.rest().starts_with(text.as_bytes());
-        self.at += if found { text.len() } else { 0 };
+        let found = self.is_at(text);
+        if found {
+            self.at += text.len();
+        }
         found
     }
 
     /// Skips `keyword` if it stands here as a whole word.
     #[inline(always)]
     pub fn accept_keyword(&mut self, keyword: &str) -> bool {
-        self.rest().starts_with(keyword.as_bytes())
-            && !is_name_byte(self.peek_at(keyword.len()))
-            && self.accept_text(keyword)
+        self.is_at(keyword) && !is_name_byte(self.peek_at(keyword.len())) && self.accept_text(keyword)
     }
 
     /// After an item of a list: whether another follows. If not, it consumes `close`.
     #[inline(always)]
     pub fn more(&mut self, close: u8) -> Result<bool> {
+        if self.peek() == close {
+            self.at += 1;
+            return Ok(false);
+        }
         match self.blank() {
             b',' => {
                 self.at += 1;
@@ -237,6 +245,7 @@ impl<'a> Cursor<'a> {
         Ok(value)
     }
 
+    #[cold]
     fn any_int(&mut self) -> Result<i64> {
         let start = self.at;
         self.at += usize::from(self.peek() == b'-');
@@ -270,8 +279,7 @@ impl<'a> Cursor<'a> {
     fn flat_braces(&mut self) -> bool {
         let text = self.text.as_bytes();
         let (mut at, mut in_string) = (self.at + 1, 0);
-        while at < text.len() {
-            let block = Block::at(text, at);
+        while let Some(block) = block::whole(text, at).map(Block::new) {
             let strings = block::between_pairs(block.any_of(b"\"")) ^ in_string;
             let stops = block.nesting() & !strings | block.any_of(b"\\");
             if stops != 0 {
@@ -340,6 +348,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[cold]
+    #[inline(never)]
     pub fn expected<T>(&self, what: &str) -> Result<T> {
         let Some(next) = self.text.get(self.at..).and_then(|rest| rest.chars().next()) else {
             let end = self.text.trim_end().len();

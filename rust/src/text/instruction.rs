@@ -7,6 +7,8 @@ use super::shape::at_shape;
 use crate::ir::{Attribute, CompId, InstId, Instruction, Key, Opcode, ShapeId, Span, Stored};
 
 /// An opcode, and the operation that it wraps if it is a short async form such as `slice-start`.
+#[cold]
+#[inline(never)]
 fn opcode_named(name: &str) -> (Opcode, Option<Opcode>) {
     if let Some(opcode) = Opcode::from_name(name) {
         return (opcode, None);
@@ -37,6 +39,7 @@ impl Parser<'_> {
     /// What follows the shape. A nested instruction has an empty `name` at its start, and no attributes.
     #[inline]
     fn operation(&mut self, shape: ShapeId, name: Span, depth: u32) -> Result<InstId> {
+        self.cursor.accept_text(" ");
         self.cursor.blank();
         let spelling = self.cursor.word_span();
         if spelling.is_empty() {
@@ -73,18 +76,29 @@ impl Parser<'_> {
                 format!("`{}` takes {arity} operand{plural}, but has {count}", self.cursor.slice(spelling)),
             );
         }
-        let operands = Span::append(&mut self.module.pools.operands, &self.operands[first_operand..]);
+        let pool = &mut self.module.pools.operands;
+        let operands = Span::new(pool.len(), pool.len() + count);
+        // A call to `memcpy` costs more than the one or two operands that are usual.
+        for &operand in &self.operands[first_operand..] {
+            pool.push(operand);
+        }
         self.operands.truncate(first_operand);
 
         let first_attribute = self.module.pools.attributes.len();
-        self.module.pools.attributes.extend(inner.map(|(key, stored)| Attribute { key, stored }));
+        if let Some((key, stored)) = inner {
+            self.module.pools.attributes.push(Attribute { key, stored });
+        }
         let attributes = match depth {
-            0 => self.attributes(Some(wrapped.unwrap_or(opcode)), first_attribute)?,
+            0 if self.cursor.blank() == b',' => {
+                self.attributes(Some(wrapped.unwrap_or(opcode)), first_attribute)?
+            }
             _ => Span::new(first_attribute, self.module.pools.attributes.len()),
         };
         let id = self.push(opcode, shape, name, operands, attributes);
         self.module.instructions[id.index()].wrapped = wrapped;
-        self.scope.parameters.extend(parameter_number.map(|number| (number, id)));
+        if let Some(number) = parameter_number {
+            self.scope.parameters.push((number, id));
+        }
         Ok(id)
     }
 

@@ -46,7 +46,7 @@ fn short_tuple(cursor: &Cursor<'_>) -> Option<Span> {
     const LONGEST: usize = 2048;
     let (text, mut depth) = (cursor.text.as_bytes(), 0);
     for at in (cursor.at..text.len().min(cursor.at + LONGEST)).step_by(block::WIDTH) {
-        let mut parentheses = Block::at(text, at).any_of(b"()");
+        let mut parentheses = Block::new(block::whole(text, at)?).any_of(b"()");
         while parentheses != 0 {
             let position = at + parentheses.trailing_zeros() as usize;
             depth += if text.get(position) == Some(&b'(') { 1 } else { -1 };
@@ -90,6 +90,7 @@ impl<'a> ShapeReader<'a> {
         })
     }
 
+    #[inline(never)]
     fn outer_tuple(&mut self, cursor: &mut Cursor<'a>, shapes: &mut Shapes) -> Result<ShapeId> {
         let (start, rest) = (cursor.at, cursor.rest());
         if let Some((text, id)) = self.last_tuple.filter(|(text, _)| rest.starts_with(text)) {
@@ -130,6 +131,7 @@ fn intern(shapes: &mut Shapes, shape: Shape, start: usize, cursor: &Cursor<'_>) 
 }
 
 #[cold]
+#[inline(never)]
 fn new_leaf(cursor: &mut Cursor<'_>, shapes: &mut Shapes) -> Result<ShapeId> {
     let start = cursor.at;
     let shape = if cursor.accept_text("token[]") {

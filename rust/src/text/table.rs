@@ -6,7 +6,7 @@
 
 use std::hash::BuildHasher;
 
-use super::block::{Block, WIDTH, window};
+use super::block::{Block, WIDTH, padded, whole};
 use crate::ir::Span;
 
 const INITIAL_SLOTS: usize = 512;
@@ -16,6 +16,12 @@ struct Slot<V> {
     hash: u32,
     key: Span,
     value: V,
+}
+
+/// Where a missing key belongs.
+struct Vacancy {
+    index: usize,
+    hash: u32,
 }
 
 pub(super) struct SpanTable<'a, V> {
@@ -55,21 +61,19 @@ impl<'a, V: Copy> SpanTable<'a, V> {
 
     #[inline(always)]
     pub fn get(&self, key: Span) -> Option<V> {
-        self.probe(self.text, key, self.hash(self.text, key)).ok()
+        self.locate(key).ok()
     }
 
     /// Looks up a key that is not in the text.
     pub fn contains(&self, key: &str) -> bool {
-        let (text, key) = (key.as_bytes(), Span::new(0, key.len()));
-        self.probe(text, key, self.hash(text, key)).is_ok()
+        self.locate_bytes(key.as_bytes()).is_ok()
     }
 
     /// Adds a key, which is not empty. Returns false, and changes nothing, if it is there already.
     #[inline(always)]
     pub fn insert(&mut self, key: Span, value: V) -> bool {
-        let hash = self.hash(self.text, key);
-        let Err(vacant) = self.probe(self.text, key, hash) else { return false };
-        self.slots[vacant] = Slot { hash, key, value };
+        let Err(Vacancy { index, hash }) = self.locate(key) else { return false };
+        self.slots[index] = Slot { hash, key, value };
         self.len += 1;
         if self.len > self.slots.len() / 2 {
             self.grow(value);
@@ -84,30 +88,49 @@ impl<'a, V: Copy> SpanTable<'a, V> {
     }
 
     #[cold]
+    #[inline(never)]
     pub fn remember(&mut self, key: Span, value: V) -> V {
         self.insert(key, value);
         value
     }
 
     #[inline(always)]
-    fn hash(&self, text: &[u8], key: Span) -> u32 {
-        static KEEP: [[u8; WIDTH]; 2] = [[0xff; WIDTH], [0; WIDTH]];
-        let std::ops::Range { mut start, end } = key.range();
-        let mut hash = 0;
-        loop {
-            let bytes = window(text, start);
-            let keep = window(KEEP.as_flattened(), WIDTH.saturating_sub(end - start));
-            let word = |index: usize| {
-                let [bytes, keep] = [&bytes, &keep].map(|all| u64::from_le_bytes(all.as_chunks().0[index]));
-                bytes & keep ^ self.seeds[index]
-            };
-            hash = mix(word(0) ^ hash, word(1)) ^ mix(word(2), word(3));
-            start += WIDTH;
-            if start >= end {
-                // Names that count upwards would otherwise crowd into runs of slots.
-                return mix(hash, 0x9e37_79b9_7f4a_7c15) as u32;
-            }
+    fn locate(&self, key: Span) -> Result<V, Vacancy> {
+        match whole(self.text, key.start()) {
+            Some(bytes) if key.len() <= WIDTH => self.probe(self.absorb(0, bytes, key.len()), |other| {
+                let same = |other| Block::new(bytes).differences(Block::new(other)).trailing_zeros();
+                other.len() == key.len()
+                    && match whole(self.text, other.start()) {
+                        Some(other) => same(other) as usize >= key.len(),
+                        None => self.spells_the_same(other, key),
+                    }
+            }),
+            _ => self.locate_bytes(self.text.get(key.range()).unwrap_or_default()),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn spells_the_same(&self, a: Span, b: Span) -> bool {
+        self.text.get(a.range()) == self.text.get(b.range())
+    }
+
+    /// `locate` for a key of any length, anywhere.
+    #[cold]
+    #[inline(never)]
+    fn locate_bytes(&self, key: &[u8]) -> Result<V, Vacancy> {
+        let state = key.chunks(WIDTH).fold(0, |state, part| self.absorb(state, &padded(part), WIDTH));
+        self.probe(state, |other| self.text.get(other.range()) == Some(key))
+    }
+
+    /// Hashes the first `length` bytes of a block into `state`.
+    #[inline(always)]
+    fn absorb(&self, state: u64, bytes: &[u8; WIDTH], length: usize) -> u64 {
+        static KEEP: [[u8; WIDTH]; 2] = [[0xff; WIDTH], [0; WIDTH]];
+        let (bytes, keep) =
+            (bytes.as_chunks().0, KEEP.as_flattened()[WIDTH - length..][..WIDTH].as_chunks().0);
+        let word = |at: usize| u64::from_le_bytes(bytes[at]) & u64::from_le_bytes(keep[at]) ^ self.seeds[at];
+        mix(word(0) ^ state, word(1)) ^ mix(word(2), word(3))
     }
 
     /// The slot where a probe starts. It rises with the hash, so growing sweeps both arrays in order.
@@ -121,29 +144,25 @@ impl<'a, V: Copy> SpanTable<'a, V> {
         slot.key.range().end <= self.floor
     }
 
-    /// The value of `key`, a span of `text`, or else the vacant slot that it belongs in.
     #[inline(always)]
-    fn probe(&self, text: &[u8], key: Span, hash: u32) -> Result<V, usize> {
+    fn probe(&self, state: u64, is_key: impl Fn(Span) -> bool) -> Result<V, Vacancy> {
+        // Without one more round, names that count upwards would crowd into runs of slots.
+        let hash = (state.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
         let mut index = self.home(hash);
         loop {
             let slot = &self.slots[index];
             if self.is_vacant(slot) {
-                return Err(index);
+                return Err(Vacancy { index, hash });
             }
-            if slot.hash == hash && slot.key.len() == key.len() {
-                let differences =
-                    Block::at(text, key.start()).differences(Block::at(self.text, slot.key.start()));
-                if differences.trailing_zeros() as usize >= key.len()
-                    || text.get(key.range()) == self.text.get(slot.key.range())
-                {
-                    return Ok(slot.value);
-                }
+            if slot.hash == hash && is_key(slot.key) {
+                return Ok(slot.value);
             }
             index = (index + 1) & (self.slots.len() - 1);
         }
     }
 
     #[cold]
+    #[inline(never)]
     fn grow(&mut self, filler: V) {
         // Small tables grow in long strides, because moving keys costs more than their memory.
         let factor = if self.slots.len() < 1 << 16 { 4 } else { 2 };

@@ -1,0 +1,45 @@
+"""XLA reads our print of a module as the module that it was read from."""
+
+import pytest
+
+import corpus
+import hlocore as hlo
+from xla_reference import XlaError
+
+FILES = corpus.hlo_files("jax", "public/dumps", "public/handwritten")
+EXAMPLES = [pytest.param(path, id=path.name) for path in corpus.EXAMPLES]
+OMITS_RESULT_SHAPES = "xla_aot_compile_test.hlo"
+
+
+@pytest.mark.parametrize("path", EXAMPLES + FILES)
+def test_print_is_stable_and_keeps_names_and_order(path):
+    if path.name == OMITS_RESULT_SHAPES:
+        with pytest.raises(hlo.ParseError, match="expected a shape"):
+            hlo.load(path)
+        return
+    module = hlo.load(path)
+    printed = module.to_text()
+    again = hlo.parse(printed)
+    assert again.to_text() == printed
+    assert [(c.name, c.instruction_count) for c in again.computations] == [
+        (c.name, c.instruction_count) for c in module.computations
+    ]
+
+
+@pytest.mark.parametrize(
+    "path", [file for file in EXAMPLES + FILES if not file.id.endswith(OMITS_RESULT_SHAPES)]
+)
+def test_xla_reads_our_print_as_the_original(path, xla):
+    expected = xla.text(path)
+    actual = xla.text(hlo.load(path).to_text())
+    # Line by line, because pytest takes minutes to compare two texts of megabytes.
+    for ours, theirs in zip(actual.splitlines(), expected.splitlines(), strict=True):
+        if ours != theirs:
+            pytest.fail(f"ours:   {ours[:1000]}\ntheirs: {theirs[:1000]}")
+
+
+def test_the_comparison_tells_modules_apart(xla):
+    text = "ENTRY e { ROOT c = f32[] constant(0) }"
+    assert xla.text(text) != xla.text(text.replace("(0)", "(-0)"))
+    with pytest.raises(XlaError):
+        xla.text(text[:-1])
