@@ -1,0 +1,60 @@
+"""The `hlocore` command. Each subcommand is a module with `HELP`, `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+
+from .._core import __version__
+from .._errors import HloError
+from . import analyze, print_text
+from .terminal import report_error
+
+_SUBCOMMANDS = {"analyze": analyze, "print": print_text}
+_INTERRUPTED = 130
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Runs the command. The status is 0, 1 when an input failed, or 2 for a wrong call."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    options = _parser().parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except HloError as error:
+        report_error(error)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        # Python flushes once more on exit, which must not fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 0
+        report_error(HloError(f"cannot write the output: {error.strerror}"))
+        return 1
+    return status
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    # Asking for the terminal's width imports `shutil`, and with it every compression library.
+    return argparse.HelpFormatter(prog, width=80)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "hlocore", description="Read and analyse XLA HLO programs without XLA.", formatter_class=_formatter
+    )
+    parser.add_argument("--version", action="version", version=f"hlocore {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, subcommand in _SUBCOMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=subcommand.HELP, description=subcommand.HELP, formatter_class=_formatter
+        )
+        subcommand.add_arguments(subparser)
+        subparser.set_defaults(run=subcommand.run)
+    return parser

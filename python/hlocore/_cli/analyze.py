@@ -1,0 +1,58 @@
+"""`hlocore analyze`."""
+
+import argparse
+import sys
+
+from .._errors import HloError
+from .._handles import counted
+from .._loops import analyze_loops
+from . import records
+from .inputs import Inputs
+from .summary import summary
+from .terminal import report_error
+
+HELP = "summarise modules and count their loops"
+_MOST_STEPS = 2**63 - 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="a file, a folder, or - for standard input")
+    parser.add_argument("--json", action="store_true", help="write one JSON record per line and module")
+    parser.add_argument(
+        "--step-budget",
+        metavar="N",
+        type=_step_budget,
+        help="the most iterations to step through for a loop whose count has no closed form",
+    )
+
+
+def _step_budget(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= _MOST_STEPS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^63 - 1")
+    return int(text)
+
+
+def run(options: argparse.Namespace) -> int:
+    inputs = Inputs(options.paths)
+    status, separator = 0, ""
+    for path in inputs.paths():
+        try:
+            text = _analyze(inputs, path, options)
+        except HloError as error:
+            status = 1
+            report_error(error)
+            if options.json:
+                print(records.failure(path, error), flush=True)
+        else:
+            print(separator + text, flush=True)
+            separator = "" if options.json else "\n"
+    if inputs.passed_over:
+        print(f"passed over {counted(inputs.passed_over, 'file')} without HLO text", file=sys.stderr)
+    return status
+
+
+def _analyze(inputs: Inputs, path: str, options: argparse.Namespace) -> str:
+    module = inputs.read(path)
+    settings = {} if options.step_budget is None else {"step_budget": options.step_budget}
+    loops = analyze_loops(module, **settings)
+    return (records.success if options.json else summary)(path, module, loops)

@@ -1,0 +1,60 @@
+"""The JSON records of `hlocore analyze --json`, one line for each input."""
+
+from .._errors import HloError, ParseError
+from .._handles import Instruction, Module
+from .._loops import Loop
+
+SCHEMA_VERSION = 1
+
+
+def success(path: str, module: Module, loops: list[Loop]) -> str:
+    """The record of a module."""
+    indices = {loop.instruction: index for index, loop in enumerate(loops)}
+    return _line(
+        path,
+        name=module.name,
+        computation_count=module._graph.computation_count(),
+        instruction_count=module.instruction_count,
+        opcode_counts=module.opcode_counts(),
+        loops=[_loop(loop, indices) for loop in loops],
+    )
+
+
+def failure(path: str, error: HloError) -> str:
+    """The record of an input that could not be analysed."""
+    if isinstance(error, ParseError):
+        return _line(path, error={"message": error.message, "line": error.line, "column": error.column})
+    return _line(path, error={"message": str(error), "line": None, "column": None})
+
+
+def _loop(loop: Loop, indices: dict[Instruction, int]) -> dict[str, object]:
+    source = loop.instruction.source
+    return {
+        **_place(loop.instruction),
+        "parents": [indices[parent.instruction] for parent in loop.parents],
+        "trip_count": loop.trip_count,
+        "lower_bound": loop.lower_bound,
+        "upper_bound": loop.upper_bound,
+        "infinite": loop.infinite,
+        "reason": loop.reason,
+        "depends_on": [_place(instruction) for instruction in loop.depends_on],
+        "annotated_trip_count": loop.annotated_trip_count,
+        "induction_index": loop.induction_index,
+        "auxiliary_indices": list(loop.auxiliary_indices),
+        "source": {
+            "file": source.file,
+            "line": source.line,
+            "function": source.function,
+            "op_name": source.op_name,
+        },
+    }
+
+
+def _place(instruction: Instruction) -> dict[str, object]:
+    return {"name": instruction.name, "computation": instruction.computation.name}
+
+
+def _line(path: str, **fields: object) -> str:
+    import json
+
+    return json.dumps({"schema_version": SCHEMA_VERSION, "path": path, **fields})

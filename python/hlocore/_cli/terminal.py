@@ -1,0 +1,23 @@
+"""Keeps text from modules and paths from acting on the terminal."""
+
+import sys
+
+from .._errors import HloError, ParseError
+
+
+def visible(text: str) -> str:
+    """One line of text, with each unprintable character as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def visible_lines(text: str) -> str:
+    """`visible`, but for line ends and tabs."""
+    return "\n".join("\t".join(map(visible, line.split("\t"))) for line in text.split("\n"))
+
+
+def report_error(error: HloError) -> None:
+    """Writes an error to standard error."""
+    text = visible_lines(str(error)) if isinstance(error, ParseError) else visible(str(error))
+    print(f"error: {text}", file=sys.stderr)
