@@ -102,3 +102,12 @@ def test_jax_stages_keep_their_metadata_and_constants():
     np.testing.assert_array_equal(constant.literal, weights)
     with pytest.raises(TypeError, match="`lower`"):
         hlo.load(jax.jit(wave))
+
+
+@pytest.mark.parametrize("start", ["", '#loc1 = loc("x")\n'])
+def test_stablehlo_is_told_apart_from_broken_hlo(start, tmp_path):
+    text = start + "module @jit_f attributes {mhlo.num_replicas = 1 : i32} {\n}\n"
+    (tmp_path / "f.mlir").write_text(text)
+    for read, source in [(hlo.parse, text), (hlo.load, tmp_path / "f.mlir")]:
+        with pytest.raises(hlo.ParseError, match='dialect="hlo"'):
+            read(source)

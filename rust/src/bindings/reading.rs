@@ -6,7 +6,7 @@ use pyo3::types::PyBytes;
 use super::errors::HloError;
 use super::graph::Graph;
 use crate::diagnostic::Diagnostic;
-use crate::ir::MAX_TEXT_BYTES;
+use crate::ir::{MAX_TEXT_BYTES, Module};
 use crate::text::parse_module;
 
 /// Small enough to stay in the cache, so that Python never holds a copy of the whole text.
@@ -19,10 +19,21 @@ fn check_length(length: usize, origin: &str) -> PyResult<()> {
     Ok(())
 }
 
+/// JAX's `as_text()` gives StableHLO unless it is told otherwise, so that mistake gets its own message.
+fn parse(text: String, origin: &str) -> Result<Module, Diagnostic> {
+    let Some(start) =
+        ["module @", "module attributes", "#loc"].iter().find(|start| text.starts_with(**start))
+    else {
+        return parse_module(text, origin);
+    };
+    let message = "this is MLIR, not HLO text; in JAX, write `lowered.as_text(dialect=\"hlo\")`";
+    Err(Diagnostic::new(message.into(), origin, &text, 0..start.len()))
+}
+
 #[pyfunction]
 fn parse_text(py: Python<'_>, text: &str, origin: &str) -> PyResult<Graph> {
     check_length(text.len(), origin)?;
-    Ok(Graph::new(py.detach(|| parse_module(text.to_owned(), origin))?))
+    Ok(Graph::new(py.detach(|| parse(text.to_owned(), origin))?))
 }
 
 /// Parses what `stream.read` gives. `size` is the number of bytes expected, or 0.
@@ -50,7 +61,7 @@ fn parse_stream(py: Python<'_>, stream: &Bound<'_, PyAny>, size: usize, origin: 
             let shown = String::from_utf8_lossy(&error.as_bytes()[..=at]);
             Diagnostic::new("the file is not UTF-8 text".into(), origin, &shown, at..shown.len())
         })?;
-        parse_module(text, origin)
+        parse(text, origin)
     });
     Ok(Graph::new(module?))
 }
