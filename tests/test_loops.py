@@ -218,3 +218,27 @@ def test_we_count_every_loop_that_xla_counts(path, xla):
         assert answer["upper_bound"] is None or found.upper_bound <= answer["upper_bound"]
         assert answer["induction_index"] in (None, found.induction_index)
         assert list(found.auxiliary_indices) == answer["auxiliary_indices"]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "more = pred[] compare(nan, zero), direction=LT, type=TOTALORDER",
+        "bits = s32[] bitcast-convert(nan); more = pred[] compare(bits, i), direction=LT",
+    ],
+)
+def test_no_count_rests_on_the_sign_of_a_nan(test):
+    # 0 / 0 has its sign bit set on x86 and clear on Arm.
+    condition = f"zero = f32[] constant(0); nan = f32[] divide(zero, zero); {test}"
+    found = only_loop(loop({"i": ZERO}, condition, ""))
+    assert (found.lower_bound, found.upper_bound, found.infinite) == (0, None, False)
+
+
+def test_a_reason_does_not_repeat_the_opcode_that_a_name_starts_with():
+    found = only_loop(loop({"i": ZERO}, 'custom-call.3 = pred[] custom-call(i), custom_call_target="f"', ""))
+    assert found.reason == "The exit depends on custom-call.3."
+
+
+def test_a_path_in_place_of_a_module_is_refused():
+    with pytest.raises(TypeError, match="expected a Module"):
+        hlo.analyze_loops("model.hlo")

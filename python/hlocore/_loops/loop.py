@@ -89,6 +89,8 @@ def analyze_loops(module: Module, *, step_budget: int = _core.DEFAULT_STEP_BUDGE
 
     A loop with no closed form is stepped, for at most `step_budget` trips.
     """
+    if not isinstance(module, Module):
+        raise TypeError(f"expected a Module, as `load` or `parse` gives, but got {type(module).__name__}")
     if not 0 <= step_budget < 2**63:
         raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
     loops = {

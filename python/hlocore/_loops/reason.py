@@ -24,7 +24,7 @@ def describe_count(facts: LoopFacts) -> str:
 
 def _name(unknown: Instruction) -> str:
     kind = "elided constant" if unknown.opcode == "constant" else unknown.opcode
-    return f"{kind} {unknown.name}"
+    return unknown.name if unknown.name.startswith(kind) else f"{kind} {unknown.name}"
 
 
 def _dependence(unknowns: list[Instruction]) -> str:

@@ -65,11 +65,6 @@ impl<K: Ord + Copy, V: PartialEq + Copy> Groups<K, V> {
     }
 }
 
-/// The instructions that refer to each computation, in text order.
-pub fn callers(module: &Module) -> Groups<CompId, InstId> {
-    Groups::new(module.instructions().flat_map(|id| module.callees(id).map(move |callee| (callee, id))))
-}
-
 /// The instructions that name each one as a control predecessor, in text order.
 pub fn control_successors(module: &Module) -> Groups<InstId, InstId> {
     let edges = |id| module.control_predecessors(id).iter().map(move |&predecessor| (predecessor, id));

@@ -9,6 +9,7 @@ use pyo3::types::PyBytes;
 
 use super::errors::HloError;
 use super::values::{Written, written};
+use crate::analysis::CallGraph;
 use crate::analysis::lookup::{self, Groups, Names};
 use crate::ir::{CompId, InstId, Key, Module, Opcode};
 use crate::text;
@@ -19,7 +20,7 @@ struct Tables {
     users: OnceLock<()>,
     names: OnceLock<Names>,
     positions: OnceLock<Vec<u32>>,
-    callers: OnceLock<Groups<CompId, InstId>>,
+    calls: OnceLock<CallGraph>,
     control_successors: OnceLock<Groups<InstId, InstId>>,
 }
 
@@ -62,6 +63,10 @@ impl State {
         table(py, &self.tables.positions, || lookup::positions(self)).as_slice()
     }
 
+    pub fn calls(&self, py: Python<'_>) -> &CallGraph {
+        table(py, &self.tables.calls, || CallGraph::new(self))
+    }
+
     fn names(&self, py: Python<'_>) -> &Names {
         table(py, &self.tables.names, || Names::new(self))
     }
@@ -97,7 +102,7 @@ impl Graph {
     }
 }
 
-fn plain(ids: &[InstId]) -> Vec<u32> {
+pub fn plain(ids: &[InstId]) -> Vec<u32> {
     ids.iter().map(|id| id.0).collect()
 }
 
@@ -189,9 +194,7 @@ impl Graph {
     }
 
     fn callers(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
-        self.computation(py, id, |module, id| {
-            table(py, &module.tables.callers, || lookup::callers(module)).get(id).map(|id| id.0).collect()
-        })
+        self.computation(py, id, |module, id| plain(module.calls(py).callers(id)))
     }
 
     fn execution_thread(&self, py: Python<'_>, id: u32) -> PyResult<String> {

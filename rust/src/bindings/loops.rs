@@ -3,10 +3,8 @@
 use foldhash::HashMap;
 use pyo3::prelude::*;
 
-use super::graph::Graph;
-use crate::analysis::CallGraph;
+use super::graph::{Graph, plain};
 use crate::analysis::loops::{self, Method};
-use crate::ir::InstId;
 
 #[pyclass(frozen, get_all, module = "hlocore._core")]
 struct LoopFacts {
@@ -21,15 +19,12 @@ struct LoopFacts {
     parents: Vec<u32>,
 }
 
-fn plain(ids: &[InstId]) -> Vec<u32> {
-    ids.iter().map(|id| id.0).collect()
-}
-
 #[pyfunction]
 fn analyze_loops(py: Python<'_>, graph: &Graph, step_budget: u64) -> Vec<LoopFacts> {
     let module = &*graph.read(py);
+    let calls = module.calls(py);
     py.detach(|| {
-        let (calls, mut parents) = (CallGraph::new(module), HashMap::default());
+        let mut parents = HashMap::default();
         let convert = |facts: loops::LoopFacts| LoopFacts {
             instruction: facts.instruction.0,
             lower: facts.trips.lower,
@@ -49,7 +44,7 @@ fn analyze_loops(py: Python<'_>, graph: &Graph, step_budget: u64) -> Vec<LoopFac
                 .or_insert_with_key(|&computation| plain(&calls.enclosing_loops(module, computation)))
                 .clone(),
         };
-        loops::analyze_loops(module, &calls, step_budget).into_iter().map(convert).collect()
+        loops::analyze_loops(module, calls, step_budget).into_iter().map(convert).collect()
     })
 }
 

@@ -62,6 +62,11 @@ pub fn apply_exactly(op: ScalarOp, operands: &[Scalar]) -> Option<Scalar> {
     if !result.ty().is_float() && !operands[0].ty().is_float() {
         return Some(result);
     }
+    // Backends differ on the sign and payload of a NaN, which these two operations reveal.
+    let reads_bits = matches!(op, ScalarOp::BitcastConvert(_) | ScalarOp::Compare { total_order: true, .. });
+    if reads_bits && operands.iter().any(|value| value.ty().is_float() && value.to_f64().is_nan()) {
+        return None;
+    }
     // Some backends flush subnormal numbers to zero and others keep them.
     let is_subnormal = |value: &Scalar| {
         let format = value.ty().float_format().filter(|format| format.exponent_bits >= 8);
