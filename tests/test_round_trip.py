@@ -40,6 +40,6 @@ def test_xla_reads_our_print_as_the_original(path, xla):
 
 def test_the_comparison_tells_modules_apart(xla):
     text = "ENTRY e { ROOT c = f32[] constant(0) }"
-    assert xla.text(text) != xla.text(text.replace("(0)", "(-0)"))
+    assert xla.text(text) != xla.text(text.replace("(0)", "(-0.0)"))
     with pytest.raises(XlaError):
         xla.text(text[:-1])

@@ -136,6 +136,8 @@ for shape in [
     TEXTS[shape] = (parameter(shape), f"= {shape} parameter")
 for shape, elements in [
     ("f32[]", "-0"),
+    ("f32[]", "-0.0"),
+    ("bf16[3]", "{-0, 0, -0.0}"),
     ("f32[4]", "{inf, -inf, nan, -nan}"),
     ("f32[2]", "{nan(0x1), -nan(0x7fffff)}"),
     ("s64[2]", "{-9223372036854775808, 9223372036854775807}"),

@@ -1,6 +1,7 @@
 //! Prints modules as HLO text that XLA reads back as the same module.
 
-use super::print_literal::write_literal;
+use super::literal::as_written;
+use super::print_literal::{NEGATIVE_ZERO, write_literal};
 use crate::ir::{
     Attribute, CompId, Form, InstId, Key, Module, Opcode, ShapeId, Value, WindowDimension, push_int,
     push_ints, push_separator,
@@ -132,7 +133,7 @@ impl<'a> Printer<'a> {
                 push_int(&mut self.out, module.int(id, Key::ParameterNumber).unwrap_or_default())
             }
             Opcode::Constant => match module.constant_bytes(id) {
-                Some(bytes) => write_literal(&mut self.out, &module.shapes, module[id].shape, bytes),
+                Some(bytes) => self.constant(id, bytes),
                 None => self.out.push_str(module.text(id, Key::Constant).unwrap_or("{...}")),
             },
             _ => {
@@ -144,6 +145,18 @@ impl<'a> Printer<'a> {
         }
         self.out.push(')');
         self.attributes(module.attributes(id));
+    }
+
+    fn constant(&mut self, id: InstId, bytes: &[u8]) {
+        let start = self.out.len();
+        write_literal(&mut self.out, &self.module.shapes, self.module[id].shape, bytes);
+        // XLA reads `-0` and `-0.0` differently, so only the source's own spelling keeps its meaning there.
+        let mut elements = self.out[start..].split([' ', ',', '{', '}', '(', ')']);
+        if elements.any(|element| element == NEGATIVE_ZERO)
+            && let Some(written) = as_written(self.module, id)
+        {
+            self.out.replace_range(start.., written);
+        }
     }
 
     fn attributes(&mut self, attributes: &[Attribute]) {

@@ -2,6 +2,9 @@
 
 use crate::ir::{ElementType, FloatFormat, Shape, ShapeId, Shapes, Specials, push_int};
 
+/// XLA prints `-0`, but reads that as an integer and so loses the sign.
+pub(super) const NEGATIVE_ZERO: &str = "-0.0";
+
 /// Writes a literal of `shape` from bytes laid out as `Value::Bytes` says.
 pub fn write_literal(out: &mut String, shapes: &Shapes, shape: ShapeId, mut bytes: &[u8]) {
     write_shaped(out, shapes, shape, &mut bytes);
@@ -59,6 +62,9 @@ fn write_float(out: &mut String, format: FloatFormat, bits: u64) {
             out.push_str(&format!("(0x{:x})", bits & format.mantissa_mask()));
         }
         return;
+    }
+    if value == 0.0 && value.is_sign_negative() {
+        return out.push_str(NEGATIVE_ZERO);
     }
     // Readers round through `f64`, and the shortest digits of an `f32` do not always survive that.
     let short = format!("{:?}", value as f32);
