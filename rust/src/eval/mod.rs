@@ -1,10 +1,27 @@
 //! The literal evaluator.
 
+mod array;
+mod budget;
 mod compare;
 pub mod elementwise;
+mod error;
+mod evaluator;
+mod function;
+mod interpreter;
+mod literal;
+pub mod ops;
+mod plan;
+mod program;
 mod scalar;
 mod scalar_op;
 
+pub(crate) use array::with_word;
+pub use array::{Array, Bits, Sizes, bounds, element_count, strides, write};
+pub use budget::{Budget, Reservation};
 pub use compare::Direction;
+pub use error::{EvalError, Result};
+pub use evaluator::{Evaluator, evaluate, evaluate_instruction};
+pub use function::{ScalarFunction, SimpleComparator};
+pub use literal::Literal;
 pub use scalar::Scalar;
 pub use scalar_op::ScalarOp;

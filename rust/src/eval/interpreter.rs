@@ -1,0 +1,268 @@
+//! Control flow. Calls, loops and branches push frames on a stack of the interpreter's own.
+
+use std::mem::take;
+use std::rc::Rc;
+
+use super::ops::{self, elementwise::convert};
+use super::plan::Plan;
+use super::program::Program;
+use super::{Array, EvalError, Evaluator, Literal, Result, Scalar};
+use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId};
+
+/// How often kernels such as `reduce` may re-enter the interpreter, which uses the native stack.
+const MAX_DEPTH: u32 = 32;
+
+struct Frame {
+    plan: Rc<Plan>,
+    next_step: usize,
+    /// Where the frame's slots start.
+    base: usize,
+    then: Continuation,
+}
+
+struct Loop {
+    condition: Rc<Plan>,
+    body: Rc<Plan>,
+}
+
+/// What becomes of a frame's result.
+enum Continuation {
+    Return,
+    /// It says whether the loop goes on from this state.
+    Test(Loop, Literal),
+    /// It is the loop's next state.
+    Repeat(Loop),
+    /// It is the result of an `async-start` on these operands.
+    Start(InstId, Literal),
+}
+
+/// The slots of all frames lie end to end, and each step appends its result.
+struct Machine<'a> {
+    evaluator: &'a Evaluator<'a>,
+    frames: Vec<Frame>,
+    slots: Vec<Literal>,
+    operands: Vec<Literal>,
+}
+
+impl Evaluator<'_> {
+    /// Runs a computation on arguments of the right shapes.
+    pub fn call(&self, computation: CompId, arguments: Vec<Literal>) -> Result<Literal> {
+        let result = self.run(arguments, |machine| machine.call(computation, Continuation::Return))?;
+        self.conform(result, self.module[self.module[computation].root].shape)
+    }
+
+    pub(super) fn run_instruction(&self, id: InstId, operands: Vec<Literal>) -> Result<Literal> {
+        let result = self.run(operands, |machine| machine.execute(id))?;
+        self.conform(result, self.module[id].shape)
+    }
+
+    fn run(&self, operands: Vec<Literal>, start: impl FnOnce(&mut Machine) -> Result<()>) -> Result<Literal> {
+        let depth = self.depth.get();
+        if depth == MAX_DEPTH {
+            let message =
+                format!("reducers, comparators and mapped computations nest more than {MAX_DEPTH} deep");
+            return Err(EvalError::OverBudget(message));
+        }
+        self.depth.set(depth + 1);
+        let mut machine = Machine { evaluator: self, frames: Vec::new(), slots: Vec::new(), operands };
+        let result = start(&mut machine).and_then(|()| machine.finish());
+        self.depth.set(depth);
+        result
+    }
+
+    /// Rounds floats to the declared types, from which mixed precision lets them differ.
+    fn conform(&self, value: Literal, shape: ShapeId) -> Result<Literal> {
+        match (value, &self.module.shapes[shape]) {
+            (Literal::Array(array), Shape::Array(shape)) => {
+                convert(array, shape.element, self.budget).map(Literal::Array)
+            }
+            (Literal::Tuple(values), Shape::Tuple(shapes)) => {
+                let values =
+                    values.iter().zip(shapes).map(|(value, &shape)| self.conform(value.clone(), shape));
+                values.collect::<Result<_>>().map(Literal::Tuple)
+            }
+            (value, _) => Ok(value),
+        }
+    }
+
+    /// As `conform` for an array. A tuple's elements wait until they are read.
+    #[inline]
+    fn conform_array(&self, value: Literal, id: InstId) -> Result<Literal> {
+        match (&value, self.module.array_shape(id)) {
+            (Literal::Array(array), Some(shape)) if array.ty() != shape.element => {
+                self.conform(value, self.module[id].shape)
+            }
+            _ => Ok(value),
+        }
+    }
+
+    /// The tuple of a start: its operands, its result, and a context that holds nothing.
+    pub(super) fn started(&self, id: InstId, first: Literal, second: Literal) -> Result<Literal> {
+        let shapes = &self.module.shapes;
+        let mut elements = vec![first, second];
+        for &context in shapes.tuple(self.module[id].shape).unwrap_or_default().iter().skip(2) {
+            elements.push(Literal::from_leaves(shapes, context, &mut |leaf| match shapes.array(leaf) {
+                Some(array) => Ok(Array::splat(array.element, &super::bounds(array)?, 0).into()),
+                None => Ok(Literal::Token),
+            })?);
+        }
+        Ok(Literal::Tuple(elements.into()))
+    }
+}
+
+impl Machine<'_> {
+    fn finish(&mut self) -> Result<Literal> {
+        let evaluator = self.evaluator;
+        while let Some(frame) = self.frames.last_mut() {
+            let Some(step) = frame.plan.steps.get(frame.next_step) else {
+                self.leave()?;
+                continue;
+            };
+            frame.next_step += 1;
+            evaluator.budget.spend(1)?;
+            let id = step.id;
+            if evaluator.module[id].opcode == Opcode::Constant {
+                if step.constant.get().is_none() {
+                    let value = ops::constant(evaluator, id)?;
+                    step.constant.get_or_init(|| Box::new(value));
+                }
+                self.slots.extend(step.constant.get().map(|value| Literal::clone(value)));
+                continue;
+            }
+            for operand in &step.operands {
+                let slot = &mut self.slots[frame.base + operand.slot as usize];
+                let value = if operand.is_last { take(slot) } else { slot.clone() };
+                self.operands.push(value);
+            }
+            self.execute(id)?;
+        }
+        Ok(self.slots.pop().unwrap_or_default())
+    }
+
+    /// Consumes `self.operands`, and appends the result or pushes a frame that will.
+    fn execute(&mut self, id: InstId) -> Result<()> {
+        let (evaluator, module) = (self.evaluator, self.evaluator.module);
+        for (value, &operand) in self.operands.iter_mut().zip(module.operands(id)) {
+            if matches!(value, Literal::Array(array) if array.ty().is_float()) {
+                *value = evaluator.conform_array(take(value), operand)?;
+            }
+        }
+        let (opcode, then) = match module[id].opcode {
+            Opcode::AsyncStart => {
+                let operands = Literal::Tuple(self.operands.as_slice().into());
+                (module[id].wrapped.unwrap_or(Opcode::Fusion), Continuation::Start(id, operands))
+            }
+            opcode => (opcode, Continuation::Return),
+        };
+        match opcode {
+            Opcode::Call => self.call(evaluator.callee(id, Key::ToApply)?, then),
+            Opcode::Fusion => self.call(evaluator.callee(id, Key::Calls)?, then),
+            Opcode::Conditional => {
+                let branches = module.branches(id);
+                let selector = take(&mut self.operands[0]).into_array()?.scalar(0);
+                let index = selector.as_pred().map_or(selector.to_int(), |holds| Some(i128::from(!holds)));
+                let index = index.and_then(|index| usize::try_from(index).ok());
+                let index = index.unwrap_or(usize::MAX).min(branches.len() - 1);
+                self.operands.swap(0, index + 1);
+                self.operands.truncate(1);
+                self.call(branches[index], then)
+            }
+            Opcode::While if matches!(then, Continuation::Return) => self.start_loop(id),
+            _ => {
+                let result = ops::apply(evaluator, id, opcode, &mut self.operands)?;
+                self.operands.clear();
+                self.resume(then, result)
+            }
+        }
+    }
+
+    fn call(&mut self, computation: CompId, then: Continuation) -> Result<()> {
+        let plan = self.evaluator.plan(computation)?;
+        self.enter(plan, then);
+        Ok(())
+    }
+
+    fn enter(&mut self, plan: Rc<Plan>, then: Continuation) {
+        let base = self.slots.len();
+        self.slots.append(&mut self.operands);
+        for &number in &plan.unused_parameters {
+            self.slots[base + number] = Literal::Token;
+        }
+        self.frames.push(Frame { plan, next_step: 0, base, then });
+    }
+
+    fn leave(&mut self) -> Result<()> {
+        let Some(Frame { plan, base, then, .. }) = self.frames.pop() else { return Ok(()) };
+        self.evaluator.budget.spend(1)?;
+        let result = take(&mut self.slots[base + plan.root]);
+        self.slots.truncate(base);
+        self.resume(then, result)
+    }
+
+    #[inline]
+    fn resume(&mut self, then: Continuation, result: Literal) -> Result<()> {
+        match then {
+            Continuation::Return => self.slots.push(result),
+            Continuation::Start(id, operands) => {
+                self.slots.push(self.evaluator.started(id, operands, result)?)
+            }
+            Continuation::Repeat(the_loop) => {
+                self.operands.push(result.clone());
+                self.enter(Rc::clone(&the_loop.condition), Continuation::Test(the_loop, result));
+            }
+            Continuation::Test(the_loop, state) => {
+                if result.into_array()?.get(0) == 0 {
+                    self.slots.push(state);
+                } else {
+                    self.operands.push(state);
+                    self.enter(Rc::clone(&the_loop.body), Continuation::Repeat(the_loop));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start_loop(&mut self, id: InstId) -> Result<()> {
+        let evaluator = self.evaluator;
+        let condition = evaluator.plan(evaluator.callee(id, Key::Condition)?)?;
+        let body = evaluator.plan(evaluator.callee(id, Key::Body)?)?;
+        let state = self.operands.pop().unwrap_or_default();
+        if let (Some(test), Some(step)) = (&condition.program, &body.program)
+            && test.accepts(step, &step.outputs)
+            && step.accepts(step, &step.outputs)
+            && state.arrays().iter().map(|array| array.ty()).eq(step.types(&step.outputs))
+        {
+            let result = run_scalar_loop(evaluator, id, test, step, &state)?;
+            return self.resume(Continuation::Return, result);
+        }
+        self.resume(Continuation::Repeat(Loop { condition, body }), state)
+    }
+}
+
+fn run_scalar_loop(
+    evaluator: &Evaluator,
+    id: InstId,
+    condition: &Program,
+    body: &Program,
+    start: &Literal,
+) -> Result<Literal> {
+    let mut state: Vec<Scalar> = start.arrays().iter().map(|array| array.scalar(0)).collect();
+    let (mut tested, mut stepped) = (condition.registers.clone(), body.registers.clone());
+    loop {
+        evaluator.budget.spend(condition.steps() + body.steps())?;
+        for ((tested, stepped), &value) in tested.iter_mut().zip(&mut stepped).zip(&state) {
+            (*tested, *stepped) = (value, value);
+        }
+        condition.run(&mut tested)?;
+        if tested[usize::from(condition.outputs[0])].bits() == 0 {
+            break;
+        }
+        body.run(&mut stepped)?;
+        for (value, &output) in state.iter_mut().zip(&body.outputs) {
+            *value = stepped[usize::from(output)];
+        }
+    }
+    let mut leaves = state.into_iter().map(|value| Literal::Array(value.into()));
+    let module = evaluator.module;
+    Literal::from_leaves(&module.shapes, module[id].shape, &mut |_| Ok(leaves.next().unwrap_or_default()))
+}

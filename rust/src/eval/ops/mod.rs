@@ -1,0 +1,77 @@
+//! The kernels: every operation but control flow. They trust the shapes of a verified instruction.
+//!
+//! The interpreter rounds a result to the declared element type, so a kernel may return wider floats.
+
+pub mod elementwise;
+
+use std::mem::take;
+
+use smallvec::SmallVec;
+
+use super::{Array, Evaluator, Literal, Result};
+use crate::ir::{InstId, Key, Opcode};
+
+type Arrays = SmallVec<[Array; 3]>;
+
+pub(super) fn constant(evaluator: &Evaluator, id: InstId) -> Result<Literal> {
+    let module = evaluator.module;
+    let bytes = module
+        .constant_bytes(id)
+        .ok_or_else(|| evaluator.unsupported(id, "the dump leaves out this constant's elements"))?;
+    Literal::from_bytes(&module.shapes, module[id].shape, bytes, evaluator.budget)
+}
+
+/// Runs `opcode` with the attributes of instruction `id`. It may take the operands.
+pub(super) fn apply(
+    evaluator: &Evaluator,
+    id: InstId,
+    opcode: Opcode,
+    operands: &mut Vec<Literal>,
+) -> Result<Literal> {
+    let module = evaluator.module;
+    match opcode {
+        Opcode::Tuple => Ok(Literal::Tuple(operands.drain(..).collect())),
+        Opcode::GetTupleElement => {
+            operands[0].element(module.int(id, Key::Index).unwrap_or(0) as usize).cloned()
+        }
+        Opcode::Constant => constant(evaluator, id),
+        Opcode::AfterAll => Ok(Literal::Token),
+        Opcode::AddDependency | Opcode::AsyncUpdate | Opcode::Copy | Opcode::Domain | Opcode::OptBarrier => {
+            Ok(take(&mut operands[0]))
+        }
+        Opcode::CopyStart => evaluator.started(id, operands[0].clone(), operands[0].clone()),
+        Opcode::CopyDone => operands[0].element(0).cloned(),
+        Opcode::AsyncDone => operands[0].element(1).cloned(),
+        Opcode::CustomCall => {
+            match (module.custom_call_target(id).as_deref(), &mut operands[..]) {
+                (Some("Sharding" | "SetBound"), [value])
+                    if value.fits(&module.shapes, evaluator.result_shape(id)) =>
+                {
+                    Ok(take(value))
+                }
+                (target, _) => Err(evaluator
+                    .unsupported(id, format_args!("it is a custom call to {:?}", target.unwrap_or("")))),
+            }
+        }
+        Opcode::Parameter => Err(evaluator.unsupported(id, "a parameter has no value of its own")),
+        _ if operands.iter().all(|operand| matches!(operand, Literal::Array(_))) => {
+            let arrays = operands.drain(..).map(Literal::into_array).collect::<Result<_>>()?;
+            apply_to_arrays(evaluator, id, opcode, arrays)
+        }
+        _ => Err(unsupported_opcode(evaluator, id)),
+    }
+}
+
+fn apply_to_arrays(evaluator: &Evaluator, id: InstId, opcode: Opcode, operands: Arrays) -> Result<Literal> {
+    match opcode {
+        _ if opcode.is_elementwise() => {
+            elementwise::apply(evaluator, id, opcode, operands).map(Literal::Array)
+        }
+        _ => Err(unsupported_opcode(evaluator, id)),
+    }
+}
+
+fn unsupported_opcode(evaluator: &Evaluator, id: InstId) -> super::EvalError {
+    evaluator
+        .unsupported(id, format_args!("the evaluator does not run `{}`", evaluator.module.opcode_name(id)))
+}
