@@ -2,7 +2,8 @@
 
 from . import checked
 from ._core import __version__
-from ._errors import HloError, ParseError
+from ._errors import BudgetError, HloError, ParseError, UnsupportedError
+from ._evaluation import evaluate
 from ._handles import Computation, Instruction, Module
 from ._loading import load, parse
 from ._loops import Loop, analyze_loops
@@ -11,6 +12,7 @@ from ._shape import Layout, Shape
 from ._source import Frame, Source
 
 __all__ = [
+    "BudgetError",
     "Computation",
     "Frame",
     "HloError",
@@ -22,9 +24,11 @@ __all__ = [
     "Reachability",
     "Shape",
     "Source",
+    "UnsupportedError",
     "__version__",
     "analyze_loops",
     "checked",
+    "evaluate",
     "load",
     "parse",
 ]

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 from _typeshed import SupportsRead
@@ -68,6 +68,18 @@ DEFAULT_STEP_BUDGET: int
 
 def analyze_loops(graph: Graph, step_budget: int) -> list[LoopFacts]: ...
 def auxiliary_indices(graph: Graph, id: int) -> list[int]: ...
+
+EVALUATION_STEP_BUDGET: int
+EVALUATION_MEMORY_BUDGET: int
+
+def evaluate(
+    graph: Graph,
+    id: int,
+    is_instruction: bool,
+    leaves: Sequence[tuple[Sequence[int], Any]],
+    budgets: tuple[int, int],
+    handle: Callable[[int], object],
+) -> list[tuple[list[int], bytearray]]: ...
 
 class ReachabilityMap:
     def __new__(

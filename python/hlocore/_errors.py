@@ -1,5 +1,9 @@
 """The exceptions that input can cause."""
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._handles import Instruction
+
 
 class HloError(Exception):
     """The base of every error that a module, a file or a question about them can cause."""
@@ -25,3 +29,23 @@ class ParseError(HloError):
 
     def __str__(self) -> str:
         return f"{self.message}\n --> {self.path}:{self.line}:{self.column}\n{self._excerpt}".rstrip()
+
+
+class UnsupportedError(HloError):
+    """The evaluator cannot run `instruction`, such as a custom call, a collective or an elided constant."""
+
+    __module__ = "hlocore"
+
+    def __init__(self, message: str, instruction: "Instruction | None" = None) -> None:
+        # A handle cannot be pickled, so it stays out of `args`, and is `None` in another process.
+        super().__init__(message)
+        self.instruction = instruction
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self.args
+
+
+class BudgetError(HloError):
+    """An evaluation needs more steps or more memory than its budget allows."""
+
+    __module__ = "hlocore"

@@ -8,11 +8,11 @@ from .._handles import counted
 from .._loops import analyze_loops
 from . import records
 from .inputs import Inputs
+from .options import whole_number
 from .summary import summary
 from .terminal import report_error
 
 HELP = "summarise modules and count their loops"
-_MOST_STEPS = 2**63 - 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,15 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--step-budget",
         metavar="N",
-        type=_step_budget,
+        type=whole_number,
         help="the most iterations to step through for a loop whose count has no closed form",
     )
-
-
-def _step_budget(text: str) -> int:
-    if not (text.isdecimal() and int(text) <= _MOST_STEPS):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^63 - 1")
-    return int(text)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -2,6 +2,7 @@
 
 mod checked;
 mod errors;
+mod evaluate;
 mod graph;
 mod loops;
 mod reachability;
@@ -15,6 +16,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<graph::Graph>()?;
     checked::register(module)?;
+    evaluate::register(module)?;
     loops::register(module)?;
     reachability::register(module)?;
     reading::register(module)?;

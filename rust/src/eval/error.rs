@@ -5,7 +5,7 @@
 pub enum EvalError {
     /// The module may be valid, but the result of an instruction does not follow from it.
     #[error("cannot evaluate `{instruction}`: {reason}")]
-    Unsupported { instruction: String, reason: String },
+    Unsupported { id: crate::ir::InstId, instruction: String, reason: String },
     #[error("{0}")]
     OverBudget(String),
     /// The module or an argument is wrong.

@@ -117,6 +117,7 @@ impl<'a> Evaluator<'a> {
     #[cold]
     pub fn unsupported(&self, id: InstId, reason: impl Display) -> EvalError {
         EvalError::Unsupported {
+            id,
             instruction: self.module.instruction_name(id).into(),
             reason: reason.to_string(),
         }

@@ -1,0 +1,77 @@
+"""Runs a module, a computation or one instruction on NumPy arrays."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._errors import HloError
+from .._handles import Computation, Instruction, Module, counted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_MOST = 2**63 - 1
+
+
+def evaluate(
+    target: Module | Computation | Instruction,
+    /,
+    *arrays: Any,
+    step_budget: int | None = _core.EVALUATION_STEP_BUDGET,
+    memory_budget: int | None = _core.EVALUATION_MEMORY_BUDGET,
+) -> Any:
+    """The result of a module or a computation on `arrays`, or of an instruction on them as its operands.
+
+    An array is a NumPy array, a tuple is a tuple and a token is `None`, both in and out. Python numbers
+    and lists are accepted where they fit the type without loss. `step_budget` limits the work and
+    `memory_budget` the bytes of the arrays held at once; `None` lifts a limit.
+
+    Raises `VerificationError` for an invalid module, `UnsupportedError` for an instruction that cannot be
+    run, `BudgetError` when over a budget, and `HloError` for an argument that does not fit.
+    """
+    from .values import flatten, unflatten
+
+    if isinstance(target, Module):
+        target = target.entry
+    if isinstance(target, Computation):
+        role, inputs, root = "parameter", target.parameters, target.root
+    elif isinstance(target, Instruction):
+        role, inputs, root = "operand", target.operands, target
+    else:
+        raise TypeError(f"evaluate takes a Module, a Computation or an Instruction, not {type(target).__name__}")
+    budgets = _budget("step_budget", step_budget), _budget("memory_budget", memory_budget)
+    if len(arrays) != len(inputs):
+        raise HloError(
+            f"`{target.name}` takes {counted(len(inputs), role)}{_listed(inputs)}, "
+            f"but got {counted(len(arrays), 'value')}"
+        )
+    leaves = [
+        leaf
+        for number, (source, value) in enumerate(zip(inputs, arrays, strict=True))
+        for leaf in flatten(source.shape, value, f"{role} {number} (`{source.name}`)")
+    ]
+    module = target.module
+    results = _core.evaluate(
+        module._graph,
+        target._id,
+        isinstance(target, Instruction),
+        leaves,
+        budgets,
+        lambda id: Instruction(module, id),
+    )
+    return unflatten(root.shape, iter(results))
+
+
+def _budget(name: str, value: int | None) -> int:
+    import operator
+
+    if value is None:
+        return _MOST
+    if operator.index(value) < 0:
+        raise ValueError(f"{name} cannot be negative")
+    return min(operator.index(value), _MOST)
+
+
+def _listed(inputs: tuple[Instruction, ...], most: int = 4) -> str:
+    names = [f"`{source.name}`" for source in inputs[:most]] + ["..."] * (len(inputs) > most)
+    return f" ({', '.join(names)})" if names else ""
