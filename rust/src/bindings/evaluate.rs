@@ -73,7 +73,8 @@ fn evaluate<'py>(
     };
 
     let instruction = is_instruction.then(|| module.instruction_id(id)).transpose()?;
-    let computation = instruction.map_or_else(|| module.computation_id(id), |id| Ok(module[id].computation))?;
+    let computation =
+        instruction.map_or_else(|| module.computation_id(id), |id| Ok(module[id].computation))?;
     let inputs = instruction.map_or(&module[computation].parameters[..], |id| module.operands(id));
     let mut leaves = leaves.iter();
     let mut read_leaf = |shape| {
@@ -81,7 +82,8 @@ fn evaluate<'py>(
         let leaf = leaves.next().ok_or_else(|| EvalError::Invalid("an argument is missing".into()))?;
         read_array(py, shape.element, leaf, &budget).map(Literal::Array)
     };
-    let values = inputs.iter().map(|&id| Literal::from_leaves(&module.shapes, module[id].shape, &mut read_leaf));
+    let values =
+        inputs.iter().map(|&id| Literal::from_leaves(&module.shapes, module[id].shape, &mut read_leaf));
     let values = values.collect::<Result<Vec<_>>>().map_err(exception)?;
 
     let arrays = py.detach(move || {
@@ -90,7 +92,8 @@ fn evaluate<'py>(
             Some(id) => evaluator.instruction(id, values)?,
             None => evaluator.call(computation, values)?,
         };
-        let arrays = result.arrays().into_iter().map(|array| array.dense(&budget)).collect::<Result<Vec<_>>>()?;
+        let arrays =
+            result.arrays().into_iter().map(|array| array.dense(&budget)).collect::<Result<Vec<_>>>()?;
         // A tuple may hold one array many times, and each becomes a copy.
         let mut copies = arrays.iter().map(|array| array.view::<u8>().len());
         let bytes = copies.try_fold(0, usize::checked_add).unwrap_or(usize::MAX);

@@ -3,10 +3,10 @@
 use std::mem::take;
 use std::rc::Rc;
 
-use super::ops::{self, elementwise::convert};
+use super::ops::{self, elementwise::convert, strided::resized};
 use super::plan::Plan;
 use super::program::Program;
-use super::{Array, EvalError, Evaluator, Literal, Result, Scalar};
+use super::{Array, EvalError, Evaluator, Literal, Result, Scalar, Sizes};
 use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId};
 
 /// How often kernels such as `reduce` may re-enter the interpreter, which uses the native stack.
@@ -70,11 +70,17 @@ impl Evaluator<'_> {
         result
     }
 
-    /// Rounds floats to the declared types, from which mixed precision lets them differ.
+    /// Gives a value its declared shape. Mixed precision lets floats differ from it, and a dimension
+    /// that is declared static may come from a dynamic one.
     fn conform(&self, value: Literal, shape: ShapeId) -> Result<Literal> {
         match (value, &self.module.shapes[shape]) {
             (Literal::Array(array), Shape::Array(shape)) => {
-                convert(array, shape.element, self.budget).map(Literal::Array)
+                let declared = |(axis, &size): (usize, &usize)| match shape.dims[axis] as usize {
+                    bound if shape.is_dynamic(axis) => size.min(bound),
+                    exact => exact,
+                };
+                let dims: Sizes = array.dims().iter().enumerate().map(declared).collect();
+                convert(resized(array, &dims, self.budget)?, shape.element, self.budget).map(Literal::Array)
             }
             (Literal::Tuple(values), Shape::Tuple(shapes)) => {
                 let values =
@@ -82,17 +88,6 @@ impl Evaluator<'_> {
                 values.collect::<Result<_>>().map(Literal::Tuple)
             }
             (value, _) => Ok(value),
-        }
-    }
-
-    /// As `conform` for an array. A tuple's elements wait until they are read.
-    #[inline]
-    fn conform_array(&self, value: Literal, id: InstId) -> Result<Literal> {
-        match (&value, self.module.array_shape(id)) {
-            (Literal::Array(array), Some(shape)) if array.ty() != shape.element => {
-                self.conform(value, self.module[id].shape)
-            }
-            _ => Ok(value),
         }
     }
 
@@ -143,8 +138,10 @@ impl Machine<'_> {
     fn execute(&mut self, id: InstId) -> Result<()> {
         let (evaluator, module) = (self.evaluator, self.evaluator.module);
         for (value, &operand) in self.operands.iter_mut().zip(module.operands(id)) {
-            if matches!(value, Literal::Array(array) if array.ty().is_float()) {
-                *value = evaluator.conform_array(take(value), operand)?;
+            // A tuple's elements wait until they are read.
+            let shape = module[operand].shape;
+            if matches!(value, Literal::Array(_)) && !value.fits(&module.shapes, shape) {
+                *value = evaluator.conform(take(value), shape)?;
             }
         }
         let (opcode, then) = match module[id].opcode {

@@ -27,8 +27,13 @@ pub enum ScalarOp {
 impl ScalarOp {
     /// The operation of an elementwise instruction. `None` if an attribute that it needs is missing or wrong.
     pub fn of(module: &Module, id: InstId) -> Option<Self> {
+        Self::of_opcode(module, id, module[id].opcode)
+    }
+
+    /// As `of`, for the opcode that an async start wraps too.
+    pub(super) fn of_opcode(module: &Module, id: InstId, opcode: Opcode) -> Option<Self> {
         let bits = |key| u8::try_from(module.int(id, key)?.min(u8::MAX.into())).ok();
-        Some(match module[id].opcode {
+        Some(match opcode {
             Opcode::Compare => Self::Compare {
                 direction: Direction::from_name(module.text(id, Key::Direction)?)?,
                 total_order: module.text(id, Key::Type) == Some("TOTALORDER")

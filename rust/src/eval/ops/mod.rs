@@ -2,7 +2,16 @@
 //!
 //! The interpreter rounds a result to the declared element type, so a kernel may return wider floats.
 
+mod batch_norm;
+mod bitcast;
+pub mod complex;
+mod dynamic;
 pub mod elementwise;
+mod kernel;
+pub mod movement;
+mod reduce;
+mod scan;
+pub mod strided;
 
 use std::mem::take;
 
@@ -11,7 +20,12 @@ use smallvec::SmallVec;
 use super::{Array, Evaluator, Literal, Result};
 use crate::ir::{InstId, Key, Opcode};
 
-type Arrays = SmallVec<[Array; 3]>;
+pub type Arrays = SmallVec<[Array; 3]>;
+
+/// The `dimensions` attribute.
+fn axes(evaluator: &Evaluator, id: InstId) -> super::Sizes {
+    evaluator.module.ints(id, Key::Dimensions).iter().map(|&axis| axis as usize).collect()
+}
 
 pub(super) fn constant(evaluator: &Evaluator, id: InstId) -> Result<Literal> {
     let module = evaluator.module;
@@ -62,8 +76,38 @@ pub(super) fn apply(
     }
 }
 
-fn apply_to_arrays(evaluator: &Evaluator, id: InstId, opcode: Opcode, operands: Arrays) -> Result<Literal> {
+fn apply_to_arrays(
+    evaluator: &Evaluator,
+    id: InstId,
+    opcode: Opcode,
+    mut operands: Arrays,
+) -> Result<Literal> {
     match opcode {
+        Opcode::BatchNormGrad | Opcode::BatchNormInference | Opcode::BatchNormTraining => {
+            batch_norm::batch_norm(evaluator, id, opcode, operands)
+        }
+        Opcode::Bitcast => bitcast::bitcast(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
+        Opcode::BitcastConvert => {
+            bitcast::bitcast_convert(evaluator, id, operands.swap_remove(0)).map(Literal::Array)
+        }
+        Opcode::Broadcast => movement::broadcast(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
+        Opcode::Concatenate => movement::concatenate(evaluator, id, operands).map(Literal::Array),
+        Opcode::DynamicReshape => dynamic::dynamic_reshape(evaluator, id, operands).map(Literal::Array),
+        Opcode::DynamicSlice => movement::dynamic_slice(evaluator, id, operands).map(Literal::Array),
+        Opcode::DynamicUpdateSlice => {
+            movement::dynamic_update_slice(evaluator, id, operands).map(Literal::Array)
+        }
+        Opcode::GetDimensionSize => Ok(dynamic::get_dimension_size(evaluator, id, &operands[0]).into()),
+        Opcode::Iota => movement::iota(evaluator, id).map(Literal::Array),
+        Opcode::Map => reduce::map(evaluator, id, operands).map(Literal::Array),
+        Opcode::Pad => movement::pad(evaluator, id, operands).map(Literal::Array),
+        Opcode::Reduce => reduce::reduce(evaluator, id, operands),
+        Opcode::Reshape => dynamic::reshape(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
+        Opcode::Reverse => movement::reverse(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
+        Opcode::Scan => scan::scan(evaluator, id, operands),
+        Opcode::SetDimensionSize => dynamic::set_dimension_size(evaluator, id, operands).map(Literal::Array),
+        Opcode::Slice => movement::slice(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
+        Opcode::Transpose => movement::transpose(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
         _ if opcode.is_elementwise() => {
             elementwise::apply(evaluator, id, opcode, operands).map(Literal::Array)
         }
