@@ -14,6 +14,8 @@ mod plan;
 mod program;
 mod scalar;
 mod scalar_op;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use array::with_word;
 pub use array::{Array, Bits, Sizes, bounds, element_count, strides, write};
