@@ -62,6 +62,16 @@ macro_rules! words {
 }
 words!(u8 u16 u32 u64);
 
+/// `value` with what `f32` cannot hold folded into its last bit, so that a further rounding is the only one.
+#[inline(always)]
+fn narrow_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    let (found, wanted) = (f64::from(nearest).abs(), value.abs());
+    f32::from_bits(
+        (nearest.to_bits() - u32::from(found > wanted)) | u32::from((found > wanted) | (found < wanted)),
+    )
+}
+
 /// An element type that is known at compile time.
 trait Lane {
     type Word: Word;
@@ -69,16 +79,23 @@ trait Lane {
 
     #[inline(always)]
     fn load(word: Self::Word) -> f64 {
-        match Self::TY.float_format() {
-            Some(format) if format.mantissa_bits < 23 => format.decode(word.into()),
+        match Self::TY {
+            ElementType::BF16 => f32::from_bits((word.into() as u32) << 16).into(),
+            ElementType::F16 => half::f16::from_bits(word.into() as u16).to_f64_const(),
             _ => Scalar::from_bits(Self::TY, word.into()).to_f64(),
         }
     }
 
     #[inline(always)]
     fn store(value: f64) -> Self::Word {
-        Word::truncate(match (Self::TY.float_format(), Self::TY.int_type()) {
-            (Some(format), _) if format.mantissa_bits < 23 => format.encode(value),
+        Word::truncate(match (Self::TY, Self::TY.int_type()) {
+            (ElementType::BF16, _) => {
+                // Without the branches of `half`'s conversion, which keep a loop from being vectorised.
+                let bits = narrow_to_odd(value).to_bits();
+                let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+                (if value.is_nan() { bits & 1 << 31 | 0x7fc0_0000 } else { rounded } >> 16).into()
+            }
+            (ElementType::F16, _) => half::f16::from_f32_const(narrow_to_odd(value)).to_bits().into(),
             (_, Some(int)) => int.saturate(value),
             _ => Scalar::from_f64(Self::TY, value).bits(),
         })
@@ -183,5 +200,29 @@ pub(super) fn find(op: ScalarOp, ty: ElementType) -> Option<Kernel> {
             4 => int_kernel::<u32>(op),
             _ => int_kernel::<u64>(op),
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn agrees_with_scalars<L: Lane<Word = u16>>() {
+        for word in 0..u16::MAX {
+            let [value, next] = [word, word + 1].map(|word| Scalar::from_bits(L::TY, word.into()).to_f64());
+            assert!(L::load(word).to_bits() == value.to_bits() || (L::load(word).is_nan() && value.is_nan()));
+            let tie = value.midpoint(next);
+            for probe in [value, tie, tie.next_up(), tie.next_down(), value * 1e200, value * 1e-200] {
+                let expected = Scalar::from_f64(L::TY, probe);
+                let both_nan = probe.is_nan() && L::load(L::store(probe)).is_nan();
+                assert!(u64::from(L::store(probe)) == expected.bits() || both_nan, "{probe}");
+            }
+        }
+    }
+
+    #[test]
+    fn sixteen_bit_lanes_round_as_scalars_do() {
+        agrees_with_scalars::<BF16>();
+        agrees_with_scalars::<F16>();
     }
 }
