@@ -8,3 +8,4 @@ pub mod diagnostic;
 pub mod eval;
 pub mod ir;
 pub mod text;
+pub mod verify;

@@ -8,6 +8,7 @@ mod metadata;
 mod module;
 mod opcode;
 mod query;
+mod replica_groups;
 mod shape;
 mod shape_text;
 mod users;
@@ -20,6 +21,8 @@ pub use float::{FloatFormat, Specials};
 pub use metadata::{Frame, fields, unquote};
 pub use module::{Computation, Instruction, MAX_TEXT_BYTES, Module};
 pub use opcode::Opcode;
+pub use replica_groups::ReplicaGroups;
+pub(crate) use replica_groups::{DeviceText, device_lists};
 pub use shape::{
     ArrayShape, Dims, Layout, MAX_RANK, MAX_SHAPE_NODES, MAX_TUPLE_DEPTH, Shape, ShapeError, Shapes,
     UNBOUNDED,

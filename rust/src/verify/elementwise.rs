@@ -1,0 +1,158 @@
+//! Operations on each element.
+
+use super::inferred::{Dim, DimList, Inferred, same_sizes, similar, wider};
+use super::site::{Checked, Rule, Site};
+use crate::ir::{ArrayShape, ElementType, Key, Opcode};
+
+/// Checks that the opcode is defined on the operand's type.
+#[inline]
+fn admits(opcode: Opcode, operand: &ArrayShape) -> Checked {
+    use Opcode::*;
+    let element = operand.element;
+    let (admitted, wanted) = match opcode {
+        Add | Compare | Maximum | Minimum | Multiply => return Ok(()),
+        Atan2 | Divide | Negate | Power | Remainder | ShiftLeft | ShiftRightArithmetic
+        | ShiftRightLogical | Subtract => (element != ElementType::Pred, "numbers"),
+        And | Not | Or | Xor => (element.is_integer() || element == ElementType::Pred, "integers or `pred`"),
+        CountLeadingZeros | Mulhi | Popcnt => (element.is_integer(), "integers"),
+        Abs | Sign => (element.is_signed() || element.component().is_float(), "signed numbers"),
+        Ceil | Complex | Erf | Floor | IsFinite | ReducePrecision | RoundNearestAfz | RoundNearestEven
+        | StochasticConvert => (element.is_float(), "floats"),
+        _ => (element.component().is_float(), "floats or complex numbers"),
+    };
+    require!(admitted, "needs {wanted}, but got {operand}");
+    Ok(())
+}
+
+pub(super) fn unary(site: &Site<'_>) -> Rule {
+    let operand = site.array(0)?;
+    admits(site.opcode, operand)?;
+    Ok(match site.opcode {
+        Opcode::IsFinite => Inferred::like(operand, ElementType::Pred),
+        Opcode::Abs | Opcode::Imag | Opcode::Real if operand.element.is_complex() => {
+            Inferred::like(operand, operand.element.component())
+        }
+        _ => Inferred::Known(site.shape(0)?),
+    })
+}
+
+/// The type and dimensions of two operands that have to have one shape.
+fn common(a: &ArrayShape, b: &ArrayShape) -> Checked<(ElementType, DimList)> {
+    require!(
+        similar(a.element, b.element) && same_sizes(&a.dims, &b.dims),
+        "needs operands of one shape, but got {a} and {b}"
+    );
+    Ok((wider(a.element, b.element), Dim::all(a).zip(Dim::all(b)).map(|(a, b)| a.merge(b)).collect()))
+}
+
+pub(super) fn binary(site: &Site<'_>) -> Rule {
+    let (left, shape) = (site.array(0)?, site.shape(0)?);
+    if shape == site.shape(1)? && !matches!(site.opcode, Opcode::Compare | Opcode::Complex) {
+        return admits(site.opcode, left).map(|()| Inferred::Known(shape));
+    }
+    let (element, dims) = common(left, site.array(1)?)?;
+    admits(site.opcode, left)?;
+    let element = match (site.opcode, element) {
+        (Opcode::Compare, _) => comparison(site, left).map(|()| ElementType::Pred)?,
+        (Opcode::Complex, ElementType::F32) => ElementType::C64,
+        (Opcode::Complex, ElementType::F64) => ElementType::C128,
+        (Opcode::Complex, _) => return Err(format!("needs f32 or f64, but got {left}")),
+        _ => element,
+    };
+    Ok(Inferred::Array(element, dims))
+}
+
+fn comparison(site: &Site<'_>, operand: &ArrayShape) -> Checked {
+    let direction = site.text(Key::Direction)?;
+    require!(
+        matches!(direction, "EQ" | "NE" | "LT" | "LE" | "GT" | "GE"),
+        "needs EQ, NE, LT, LE, GT or GE as its `direction`, but has {direction:.40}"
+    );
+    if let Some(kind) = site.module.text(site.id, Key::Type) {
+        let element = operand.element;
+        let suits = match kind {
+            "FLOAT" => element.component().is_float(),
+            "TOTALORDER" => element.is_float(),
+            "SIGNED" => element.is_signed(),
+            "UNSIGNED" => !element.is_signed() && !element.component().is_float(),
+            _ => false,
+        };
+        require!(suits, "cannot compare {operand} with `type={kind:.40}`");
+    }
+    Ok(())
+}
+
+/// Lets an operand that is not a scalar refine the result's dimensions.
+fn scalar_or_alike(operand: &ArrayShape, other: &ArrayShape, dims: &mut DimList) -> Checked {
+    require!(
+        operand.rank() == 0 || same_sizes(&operand.dims, &other.dims),
+        "needs a scalar or the dimensions of {other}, but got {operand}"
+    );
+    dims.iter_mut().zip(Dim::all(operand)).for_each(|(dim, other)| *dim = dim.merge(other));
+    Ok(())
+}
+
+pub(super) fn select(site: &Site<'_>) -> Rule {
+    let (predicate, on_true) = (site.array(0)?, site.array(1)?);
+    require!(predicate.element == ElementType::Pred, "needs `pred` as operand 0, but got {predicate}");
+    let (element, mut dims) = common(on_true, site.array(2)?)?;
+    scalar_or_alike(predicate, on_true, &mut dims)?;
+    Ok(Inferred::Array(element, dims))
+}
+
+pub(super) fn clamp(site: &Site<'_>) -> Rule {
+    let operand = site.array(1)?;
+    let mut dims = Dim::all(operand).collect();
+    for limit in [site.array(0)?, site.array(2)?] {
+        require!(
+            similar(limit.element, operand.element),
+            "needs one element type, but got {limit} and {operand}"
+        );
+        scalar_or_alike(limit, operand, &mut dims)?;
+    }
+    Ok(Inferred::Array(operand.element, dims))
+}
+
+pub(super) fn convert(site: &Site<'_>) -> Rule {
+    Ok(Inferred::like(site.array(0)?, site.stated_array()?.element))
+}
+
+pub(super) fn bitcast_convert(site: &Site<'_>) -> Rule {
+    let (operand, result) = (site.array(0)?, site.stated_array()?);
+    let (from, to) = (operand.element.bits(), result.element.bits());
+    require!(
+        operand.element.is_complex() == result.element.is_complex() && from.max(to) % from.min(to) == 0,
+        "cannot turn {operand} into {result}"
+    );
+    let mut dims: DimList = Dim::all(operand).collect();
+    if from > to {
+        dims.push(Dim::fixed((from / to).into()));
+    } else if from < to {
+        require!(
+            dims.pop().is_some_and(|last| last.size == i64::from(to / from)),
+            "needs a last dimension of {} to turn {operand} into {result}",
+            to / from
+        );
+    }
+    Ok(Inferred::Array(result.element, dims))
+}
+
+pub(super) fn stochastic_convert(site: &Site<'_>) -> Rule {
+    let (operand, random) = (site.array(0)?, site.array(1)?);
+    admits(site.opcode, operand)?;
+    let is_unsigned = random.element.is_integer() && !random.element.is_signed();
+    require!(
+        is_unsigned
+            && random.element.bits() == operand.element.bits()
+            && same_sizes(&operand.dims, &random.dims),
+        "needs unsigned random bits of the width and dimensions of {operand}, but got {random}"
+    );
+    convert(site)
+}
+
+pub(super) fn reduce_precision(site: &Site<'_>) -> Rule {
+    let (exponent, mantissa) = (site.int(Key::ExponentBits)?, site.int(Key::MantissaBits)?);
+    require!(exponent >= 1, "needs at least one exponent bit, but has {exponent}");
+    require!(mantissa >= 0, "cannot have {mantissa} mantissa bits");
+    unary(site)
+}

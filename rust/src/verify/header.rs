@@ -1,0 +1,48 @@
+//! The attributes of the `HloModule` line.
+
+use super::inferred::{Precision, Shown};
+use super::site::Checked;
+use crate::ir::{Module, Shapes};
+use crate::text::parse_shape;
+
+pub(super) fn check(module: &Module) -> Vec<String> {
+    let named = |name| module.text_named(module.header_attributes(), name);
+    let mut faults = Vec::new();
+    if let Some(Err(problem)) = named("entry_computation_layout").map(|text| entry_layout(module, text)) {
+        faults.push(format!("`entry_computation_layout` {problem}"));
+    }
+    for name in ["replica_count", "num_partitions"] {
+        if let Some(text) = named(name).filter(|text| !text.parse::<i64>().is_ok_and(|count| count > 0)) {
+            faults.push(format!("`{name}` has to be a positive number, but is {text:.40}"));
+        }
+    }
+    faults
+}
+
+/// `{(parameters)->result}`.
+fn entry_layout(module: &Module, text: &str) -> Checked {
+    let sides = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')?.split_once("->"));
+    let (parameters, result) = sides.ok_or("has to have the form `{(parameters)->result}`")?;
+    let mut table = Shapes::default();
+    let mut read =
+        |text| parse_shape(text, &mut table).map_err(|error| format!("is unreadable: {}", error.message));
+    let (parameters, result) = (read(parameters)?, read(result)?);
+    let parameters = table.tuple(parameters).ok_or("needs parentheses around its parameters")?;
+    let entry = &module[module.entry()];
+    require!(
+        parameters.len() == entry.parameters.len(),
+        "lists {} parameters, but the entry computation takes {}",
+        parameters.len(),
+        entry.parameters.len()
+    );
+    for (&listed, &id) in parameters.iter().zip(&entry.parameters).chain([(&result, &entry.root)]) {
+        require!(
+            Precision::Exact.agree_across(&table, listed, &module.shapes, module[id].shape),
+            "lists {} for `{}`, which is {}",
+            Shown(&table, listed),
+            module.instruction_name(id),
+            Shown(&module.shapes, module[id].shape)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Shape inference and the verifier. Each opcode has one rule, which checks its operands and attributes and
+//! gives its shape. `docs/verifying.md` lists what is checked and what is not.
+
+/// Leaves the rule with a message unless the condition holds. The opcode becomes the message's subject.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::verify::site::message(format_args!($($message)+)));
+        }
+    };
+}
+
+mod asynchronous;
+mod attributes;
+mod collective;
+mod contraction;
+mod control;
+mod elementwise;
+mod header;
+mod indexing;
+mod inferred;
+mod movement;
+mod numeric;
+mod reduction;
+mod rules;
+mod sharding;
+mod site;
+
+use crate::ir::{InstId, Module};
+use site::Site;
+
+/// One thing that is wrong with a module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// `None` for a fault of the `HloModule` line.
+    pub instruction: Option<InstId>,
+    pub message: String,
+}
+
+/// Every fault of a module: those of the header, then at most one for each instruction, in text order.
+pub fn verify(module: &Module) -> Vec<Fault> {
+    let header = header::check(module).into_iter();
+    let mut faults: Vec<_> = header.map(|message| Fault { instruction: None, message }).collect();
+    for id in module.instructions() {
+        if let Err(message) =
+            verify_instruction(module, id).and_then(|()| asynchronous::is_awaited(module, id))
+        {
+            faults.push(Fault { instruction: Some(id), message });
+        }
+    }
+    faults
+}
+
+/// Checks one instruction against its operands and callees, whose own shapes are taken as they stand.
+#[inline]
+pub fn verify_instruction(module: &Module, id: InstId) -> Result<(), String> {
+    let site = Site::new(module, id, Some(module[id].shape));
+    let checked = rules::check(&site).and_then(|()| attributes::check(&site));
+    checked.map_err(|predicate| sentence(module, id, &predicate))
+}
+
+/// Checks the shape of a new instruction if it is `stated`, and otherwise infers and stores it. The
+/// instruction's computation need not be finished.
+pub fn settle_shape(module: &mut Module, id: InstId, stated: bool) -> Result<(), String> {
+    if stated {
+        return verify_instruction(module, id);
+    }
+    let inferred = rules::infer(&Site::new(module, id, None));
+    let shape = inferred.and_then(|inferred| {
+        inferred.intern(module, id).map_err(|error| format!("has no valid result: {error}"))
+    });
+    module.instructions[id.index()].shape = shape.map_err(|predicate| sentence(module, id, &predicate))?;
+    Ok(())
+}
+
+#[cold]
+fn sentence(module: &Module, id: InstId, predicate: &str) -> String {
+    format!("`{}` {predicate}", module.opcode_name(id))
+}
