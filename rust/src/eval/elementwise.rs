@@ -120,13 +120,19 @@ pub fn float_binary(opcode: Opcode, x: f64, y: f64) -> Option<f64> {
 /// IEEE 754 `maximum`: NaN if either is, and +0 is above -0.
 #[inline]
 pub fn float_maximum(x: f64, y: f64) -> f64 {
-    if x.is_nan() | (x > y) | ((x == y) & y.is_sign_negative()) { x } else { y }
+    // The two choices differ only for zeros of opposite sign and for NaN.
+    let (first, second) = (if y > x { y } else { x }, if x > y { x } else { y });
+    let merged = f64::from_bits(first.to_bits() & second.to_bits());
+    if x.is_nan() | y.is_nan() { x + y } else { merged }
 }
 
 /// IEEE 754 `minimum`: NaN if either is, and -0 is below +0.
 #[inline]
 pub fn float_minimum(x: f64, y: f64) -> f64 {
-    if x.is_nan() | (x < y) | ((x == y) & x.is_sign_negative()) { x } else { y }
+    // The two choices differ only for zeros of opposite sign and for NaN.
+    let (first, second) = (if y < x { y } else { x }, if x < y { x } else { y });
+    let merged = f64::from_bits(first.to_bits() | second.to_bits());
+    if x.is_nan() | y.is_nan() { x + y } else { merged }
 }
 
 /// A key that sorts patterns as -NaN, -inf, ..., -0, +0, ..., +inf, +NaN.

@@ -48,8 +48,8 @@ impl<'a> Evaluator<'a> {
         self.run_instruction(id, operands)
     }
 
-    fn verify(&self, _id: InstId) -> Result<()> {
-        Ok(())
+    fn verify(&self, id: InstId) -> Result<()> {
+        crate::verify::verify_instruction(self.module, id).map_err(EvalError::Invalid)
     }
 
     fn check_values(&self, role: &str, values: &[Literal], places: &[InstId]) -> Result<()> {
