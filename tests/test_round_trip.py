@@ -8,15 +8,10 @@ from xla_reference import XlaError
 
 FILES = corpus.hlo_files("jax", "public/dumps", "public/handwritten")
 EXAMPLES = [pytest.param(path, id=path.name) for path in corpus.EXAMPLES]
-OMITS_RESULT_SHAPES = "xla_aot_compile_test.hlo"
 
 
 @pytest.mark.parametrize("path", EXAMPLES + FILES)
 def test_print_is_stable_and_keeps_names_and_order(path):
-    if path.name == OMITS_RESULT_SHAPES:
-        with pytest.raises(hlo.ParseError, match="expected a shape"):
-            hlo.load(path)
-        return
     module = hlo.load(path)
     printed = module.to_text()
     again = hlo.parse(printed)
@@ -26,9 +21,7 @@ def test_print_is_stable_and_keeps_names_and_order(path):
     ]
 
 
-@pytest.mark.parametrize(
-    "path", [file for file in EXAMPLES + FILES if not file.id.endswith(OMITS_RESULT_SHAPES)]
-)
+@pytest.mark.parametrize("path", EXAMPLES + FILES)
 def test_xla_reads_our_print_as_the_original(path, xla):
     expected = xla.text(path)
     actual = xla.text(hlo.load(path).to_text())

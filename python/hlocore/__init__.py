@@ -10,10 +10,12 @@ from ._loops import Loop, analyze_loops
 from ._reachability import Reachability
 from ._shape import Layout, Shape
 from ._source import Frame, Source
+from ._verification import Fault, VerificationError
 
 __all__ = [
     "BudgetError",
     "Computation",
+    "Fault",
     "Frame",
     "HloError",
     "Instruction",
@@ -25,6 +27,7 @@ __all__ = [
     "Shape",
     "Source",
     "UnsupportedError",
+    "VerificationError",
     "__version__",
     "analyze_loops",
     "checked",

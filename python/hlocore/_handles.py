@@ -7,6 +7,7 @@ from ._errors import HloError
 from ._reachability import Reachability
 from ._shape import Shape
 from ._source import Frame, Source
+from ._verification import Fault, VerificationError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -100,6 +101,15 @@ class Module:
     def to_text(self) -> str:
         """The module as HLO text, which XLA and `parse` read back."""
         return self._graph.to_text()
+
+    def verify(self) -> None:
+        """Checks shapes, attributes and calls. Raises `VerificationError`, which lists every fault."""
+        faults = [
+            Fault(None if id is None else Instruction(self, id), message, line, column, place)
+            for id, message, line, column, place in _core.verify(self._graph)
+        ]
+        if faults:
+            raise VerificationError(faults)
 
     def _instructions(self, ids: list[int]) -> tuple[Instruction, ...]:
         return tuple([Instruction(self, id) for id in ids])

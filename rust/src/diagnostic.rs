@@ -27,9 +27,15 @@ fn boundary(text: &str, offset: usize) -> usize {
 
 impl Diagnostic {
     pub fn new(message: String, path: &str, text: &str, span: Range<usize>) -> Self {
+        Self::after((0, 1), message, path, text, span)
+    }
+
+    /// Counts lines from a `known` offset and its line, so that many faults in order take one pass.
+    pub fn after(known: (usize, usize), message: String, path: &str, text: &str, span: Range<usize>) -> Self {
         let start = boundary(text, span.start);
         let (before, after) = text.as_bytes().split_at(start);
-        let line = 1 + memchr::memchr_iter(b'\n', before).count();
+        let (counted, line) = if known.0 <= start { known } else { (0, 1) };
+        let line = line + memchr::memchr_iter(b'\n', &before[counted..]).count();
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
         let line_end = memchr::memchr(b'\n', after).map_or(text.len(), |at| start + at);
         let end = boundary(text, span.end.clamp(start, line_end.min(start + WINDOW)));

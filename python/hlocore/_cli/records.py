@@ -1,8 +1,9 @@
-"""The JSON records of `hlocore analyze --json`, one line for each input."""
+"""The JSON records of `--json`, one line for each input."""
 
 from .._errors import HloError, ParseError
 from .._handles import Instruction, Module
 from .._loops import Loop
+from .._verification import Fault
 
 SCHEMA_VERSION = 1
 
@@ -25,6 +26,20 @@ def failure(path: str, error: HloError) -> str:
     if isinstance(error, ParseError):
         return _line(path, error={"message": error.message, "line": error.line, "column": error.column})
     return _line(path, error={"message": str(error), "line": None, "column": None})
+
+
+def verdict(path: str, faults: tuple[Fault, ...]) -> str:
+    """The record of a module that was verified."""
+    listed = [
+        {
+            "instruction": None if fault.instruction is None else _place(fault.instruction),
+            "message": fault.message,
+            "line": fault.line,
+            "column": fault.column,
+        }
+        for fault in faults
+    ]
+    return _line(path, valid=not faults, faults=listed)
 
 
 def _loop(loop: Loop, indices: dict[Instruction, int]) -> dict[str, object]:

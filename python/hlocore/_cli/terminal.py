@@ -3,6 +3,7 @@
 import sys
 
 from .._errors import HloError, ParseError
+from .._verification import VerificationError
 
 
 def visible(text: str) -> str:
@@ -19,5 +20,9 @@ def visible_lines(text: str) -> str:
 
 def report_error(error: HloError) -> None:
     """Writes an error to standard error."""
-    text = visible_lines(str(error)) if isinstance(error, ParseError) else visible(str(error))
+    text = (
+        visible_lines(str(error))
+        if isinstance(error, ParseError | VerificationError)
+        else visible(str(error))
+    )
     print(f"error: {text}", file=sys.stderr)

@@ -8,6 +8,7 @@ mod loops;
 mod reachability;
 mod reading;
 mod values;
+mod verify;
 
 use pyo3::prelude::*;
 
@@ -21,5 +22,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     reachability::register(module)?;
     reading::register(module)?;
     values::register(module)?;
+    verify::register(module)?;
     Ok(())
 }

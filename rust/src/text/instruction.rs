@@ -1,10 +1,11 @@
 //! Reads one instruction: `name = shape opcode(operands), attributes`.
 
-use super::cursor::{Result, fault, quoted};
+use super::cursor::{Cursor, Result, fault, quoted};
 use super::literal;
 use super::parser::{MAX_NESTING, Parser};
 use super::shape::at_shape;
 use crate::ir::{Attribute, CompId, InstId, Instruction, Key, Opcode, ShapeId, Span, Stored};
+use crate::verify::settle_shape;
 
 /// An opcode, and the operation that it wraps if it is a short async form such as `slice-start`.
 #[cold]
@@ -19,6 +20,12 @@ fn opcode_named(name: &str) -> (Opcode, Option<Opcode>) {
     short_form.unwrap_or((Opcode::Unknown, None))
 }
 
+/// Whether `opcode(` starts here, with no shape before it.
+#[cold]
+fn at_operation(mut cursor: Cursor<'_>) -> bool {
+    !at_shape(cursor) && !cursor.word().is_empty() && cursor.peek() == b'('
+}
+
 impl Parser<'_> {
     #[inline]
     pub(super) fn named_instruction(&mut self) -> Result<InstId> {
@@ -27,7 +34,15 @@ impl Parser<'_> {
             self.cursor.require(b'=')?;
         }
         self.cursor.blank();
-        let shape = self.shape()?;
+        let start = self.cursor;
+        let shape = match self.shape() {
+            Ok(shape) => Some(shape),
+            Err(_) if at_operation(start) => {
+                self.cursor = start;
+                None
+            }
+            Err(fault) => return Err(fault),
+        };
         let id = self.operation(shape, name, 0)?;
         if !self.scope.names.insert(name, id) {
             let shown = quoted(self.cursor.slice(name));
@@ -38,7 +53,7 @@ impl Parser<'_> {
 
     /// What follows the shape. A nested instruction has an empty `name` at its start, and no attributes.
     #[inline]
-    fn operation(&mut self, shape: ShapeId, name: Span, depth: u32) -> Result<InstId> {
+    fn operation(&mut self, stated: Option<ShapeId>, name: Span, depth: u32) -> Result<InstId> {
         self.cursor.accept_text(" ");
         self.cursor.blank();
         let spelling = self.cursor.word_span();
@@ -46,6 +61,10 @@ impl Parser<'_> {
             return self.cursor.expected("an opcode");
         }
         let (opcode, wrapped) = self.opcodes.memoized(spelling, || opcode_named(self.cursor.slice(spelling)));
+        if stated.is_none() && opcode == Opcode::Constant {
+            return fault(spelling.range(), "`constant` needs a stated shape, which cannot be inferred");
+        }
+        let shape = stated.unwrap_or(ShapeId(0));
         let first_operand = self.operands.len();
         self.cursor.require(b'(')?;
         let mut parameter_number = None;
@@ -96,6 +115,9 @@ impl Parser<'_> {
         };
         let id = self.push(opcode, shape, name, operands, attributes);
         self.module.instructions[id.index()].wrapped = wrapped;
+        if stated.is_none() {
+            settle_shape(&mut self.module, id, false).or_else(|message| fault(spelling.range(), message))?;
+        }
         if let Some(number) = parameter_number {
             self.scope.parameters.push((number, id));
         }
@@ -161,12 +183,12 @@ impl Parser<'_> {
         self.cursor.blank();
         let before_name = self.cursor;
         let name = self.cursor.name("an operand")?;
-        if let (Some(shape), b'(') = (stated, self.cursor.peek()) {
+        if self.cursor.peek() == b'(' {
             if depth >= MAX_NESTING {
                 return fault(name.range(), format!("instructions nest more than {MAX_NESTING} deep"));
             }
             self.cursor = before_name;
-            return self.operation(shape, Span::new(start, start), depth + 1);
+            return self.operation(stated, Span::new(start, start), depth + 1);
         }
         let mut id = self.defined(name)?;
         while self.cursor.accept_text("#") {

@@ -10,10 +10,9 @@ pub(super) fn check(shapes: &Shapes, shape: ShapeId, text: &str) -> Checked {
     if !matches!(text.peek(), Some(b'{' | b'}')) {
         return single(shapes, shape, &mut text);
     }
-    require!(shapes.tuple(shape).is_some(), "it is for a tuple, but the shape is {}", Shown(shapes, shape));
     let leaves = shapes.leaves(shape);
-    // An empty tuple may or may not have a sharding of its own, so then positions say nothing.
-    let is_aligned = !holds_empty_tuple(shapes, shape);
+    // An empty tuple may or may not have a sharding of its own, and an outfeed's describes what it sends.
+    let is_aligned = shapes.tuple(shape).is_some() && !holds_empty_tuple(shapes, shape);
     let mut count = 0;
     while text.accept("{") {
         match leaves.get(count) {

@@ -1,0 +1,41 @@
+//! The verifier.
+
+use pyo3::prelude::*;
+
+use super::graph::Graph;
+use crate::diagnostic::Diagnostic;
+use crate::ir::Module;
+use crate::verify::Fault;
+
+/// The instruction, the message, the line, the column, and the place as it is shown.
+type Report = (Option<u32>, String, Option<usize>, Option<usize>, String);
+
+/// `known` is the offset and the line of the fault before.
+fn report(module: &Module, Fault { instruction, message }: Fault, known: &mut (usize, usize)) -> Report {
+    let (source, id) = (module.source(), instruction.map(|id| id.0));
+    let (start, name) = match instruction {
+        Some(id) => (module[id].position(), module.instruction_name(id)),
+        None => (Some(module.name.start()), module.name()),
+    };
+    let Some(start) = start.filter(|&start| start < source.len()) else {
+        return (id, message, None, None, format!(" --> {name}"));
+    };
+    let length = if source.as_bytes()[start..].starts_with(name.as_bytes()) { name.len() } else { 1 };
+    let Diagnostic { message, path, line, column, excerpt } =
+        Diagnostic::after(*known, message, &module.origin, source, start..start + length);
+    *known = (start, line);
+    (id, message, Some(line), Some(column), format!(" --> {path}:{line}:{column}\n{excerpt}"))
+}
+
+#[pyfunction]
+fn verify(py: Python<'_>, graph: &Graph) -> Vec<Report> {
+    let module = &*graph.read(py);
+    py.detach(|| {
+        let mut known = (0, 1);
+        crate::verify::verify(module).into_iter().map(|fault| report(module, fault, &mut known)).collect()
+    })
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(verify, module)?)
+}
