@@ -12,7 +12,9 @@ from xla_reference import XlaError
 
 FOLDERS = ("jax", "public/dumps", "public/handwritten")
 # The rows of "Refused here, though XLA accepts it" in docs/verifying.md.
-LISTED_MESSAGES = re.compile(r"`bitcast` cannot turn|names dimension|a second time|the shape here is")
+LISTED_MESSAGES = re.compile(
+    r"`bitcast` cannot turn|names dimension|a second time|the shape here is|expected row"
+)
 IN_LAYOUT = re.compile(r"\]\{[\d,]*$")
 IN_BACKEND_CONFIG = re.compile(r"backend_config=(?:(?! = ).)*$", re.DOTALL)
 
