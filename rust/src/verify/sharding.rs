@@ -1,6 +1,5 @@
 //! Shardings: `{replicated}`, `{devices=[2,4]<=[8]}` and tuples of them.
 
-use super::inferred::Shown;
 use super::site::Checked;
 use crate::ir::{DeviceText, Shape, ShapeId, Shapes};
 
