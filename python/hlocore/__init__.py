@@ -12,8 +12,14 @@ from ._shape import Layout, Shape
 from ._source import Frame, Source
 from ._verification import Fault, VerificationError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import constants
+    from ._builder import Builder, Op
+
 __all__ = [
     "BudgetError",
+    "Builder",
     "Computation",
     "Fault",
     "Frame",
@@ -22,6 +28,7 @@ __all__ = [
     "Layout",
     "Loop",
     "Module",
+    "Op",
     "ParseError",
     "Reachability",
     "Shape",
@@ -31,7 +38,28 @@ __all__ = [
     "__version__",
     "analyze_loops",
     "checked",
+    "constants",
     "evaluate",
     "load",
     "parse",
 ]
+
+# These import NumPy or much else, and so load on first use, which keeps the command quick to start.
+_LAZY = {"Builder": "._builder", "Op": "._builder", "constants": ".constants"}
+
+
+def _load(name: str) -> object:
+    from importlib import import_module
+
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hlocore' has no attribute {name!r}")
+    module = import_module(_LAZY[name], __name__)
+    return module if _LAZY[name] == f".{name}" else getattr(module, name)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = _load
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from . import _core
+from ._errors import HloError
 from ._record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Sequence
+    from typing import Any, TypeAlias
 
     import numpy as np
+
+ShapeLike: TypeAlias = "Shape | str | np.dtype[Any] | type[np.generic]"
 
 
 class Layout(Record):
@@ -101,3 +105,33 @@ class Shape:
 
     def __repr__(self) -> str:
         return f"Shape({self._text!r})"
+
+
+def array_shape(element_type: str, sizes: Sequence[int | None], dynamic: Sequence[bool] = ()) -> Shape:
+    """An array with no layout. A size of `None` is unbounded."""
+    bounded = {dimension for dimension, is_dynamic in enumerate(dynamic) if is_dynamic}
+    written = ("?" if size is None else f"{'<=' * (d in bounded)}{size:d}" for d, size in enumerate(sizes))
+    return Shape(f"{element_type}[{','.join(written)}]")
+
+
+def as_shape(shape: ShapeLike) -> Shape:
+    """A shape from its text. An element type or a dtype stands for a scalar."""
+    if isinstance(shape, Shape):
+        return shape
+    if isinstance(shape, str):
+        return Shape(f"{shape}[]" if shape.isalnum() else shape)
+    from ._arrays import element_type_of
+
+    return array_shape(element_type_of(shape), ())
+
+
+def as_element_type(shape: ShapeLike) -> str:
+    array = as_shape(shape)
+    if not array.is_array:
+        raise HloError(f"{array} is not an element type")
+    return array.element_type
+
+
+def element_bits(element_type: str) -> int:
+    """The bits that hold a value, which a type's name states. A `pred` is stored as a byte."""
+    return 8 if element_type == "pred" else int(element_type.lstrip("subfc").partition("e")[0])

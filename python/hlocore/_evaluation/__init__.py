@@ -38,7 +38,9 @@ def evaluate(
     elif isinstance(target, Instruction):
         role, inputs, root = "operand", target.operands, target
     else:
-        raise TypeError(f"evaluate takes a Module, a Computation or an Instruction, not {type(target).__name__}")
+        raise TypeError(
+            f"evaluate takes a Module, a Computation or an Instruction, not {type(target).__name__}"
+        )
     budgets = _budget("step_budget", step_budget), _budget("memory_budget", memory_budget)
     if len(arrays) != len(inputs):
         raise HloError(

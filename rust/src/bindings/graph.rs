@@ -1,7 +1,7 @@
 //! A module as Python holds it. Methods take and give plain ids, which the handles wrap.
 
-use std::ops::Deref;
-use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::ops::{Deref, DerefMut};
+use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
@@ -48,7 +48,17 @@ impl Deref for State {
     }
 }
 
+impl DerefMut for State {
+    fn deref_mut(&mut self) -> &mut Module {
+        &mut self.module
+    }
+}
+
 impl State {
+    pub fn instruction_ids(&self, ids: &[u32]) -> PyResult<Vec<InstId>> {
+        ids.iter().map(|&id| self.instruction_id(id)).collect()
+    }
+
     pub fn instruction_id(&self, id: u32) -> PyResult<InstId> {
         let exists = (id as usize) < self.instruction_id_limit();
         exists.then_some(InstId(id)).ok_or_else(|| HloError::new_err("the instruction is not in the module"))
@@ -84,6 +94,14 @@ impl Graph {
     /// For long work, take `let module = &*graph.read(py)` and use it inside `py.detach`.
     pub fn read(&self, py: Python<'_>) -> RwLockReadGuard<'_, State> {
         self.0.read_py_attached(py).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Locks the module for an edit, and forgets what was derived from it.
+    pub fn write(&self, py: Python<'_>) -> RwLockWriteGuard<'_, State> {
+        let mut state = self.0.write_py_attached(py).unwrap_or_else(PoisonError::into_inner);
+        state.version += 1;
+        state.tables = Tables::default();
+        state
     }
 
     fn detached<T: Send>(&self, py: Python<'_>, ask: impl FnOnce(&State) -> T + Send) -> T {

@@ -1,5 +1,6 @@
 //! The extension module `hlocore._core`: it converts arguments, calls the core and maps errors.
 
+mod building;
 mod checked;
 mod errors;
 mod evaluate;
@@ -16,6 +17,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<graph::Graph>()?;
+    building::register(module)?;
     checked::register(module)?;
     evaluate::register(module)?;
     loops::register(module)?;

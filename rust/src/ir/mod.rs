@@ -1,9 +1,11 @@
 //! The intermediate representation. It knows nothing of readers, analyses or Python.
 
 mod attribute;
+mod edit;
 mod element;
 mod entity;
 mod float;
+mod import;
 mod metadata;
 mod module;
 mod opcode;
@@ -15,6 +17,7 @@ mod users;
 
 pub(crate) use attribute::Stored;
 pub use attribute::{Attribute, Form, Key, Value, WindowDimension};
+pub use edit::{EditError, NewInstruction};
 pub use element::{ElementKind, ElementType};
 pub use entity::{CompId, InstId, ShapeId, Span};
 pub use float::{FloatFormat, Specials};

@@ -84,6 +84,8 @@ pub struct Module {
     pub(crate) entry: CompId,
     pub(crate) pools: Pools,
     pub(crate) users: OnceLock<Users>,
+    /// The greatest numeric suffix of any name, once an edit has needed a new one.
+    pub(crate) last_suffix: Option<u64>,
 }
 
 impl Index<InstId> for Module {
@@ -118,6 +120,7 @@ impl Module {
             entry: CompId(0),
             pools: Pools::default(),
             users: OnceLock::new(),
+            last_suffix: None,
         }
     }
 

@@ -1,0 +1,121 @@
+//! Copying computations from one module into another.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    Attribute, CompId, Computation, InstId, Instruction, Key, Module, Shape, ShapeError, ShapeId, Span,
+    Value, fields,
+};
+
+struct Importer<'a> {
+    from: &'a Module,
+    to: &'a mut Module,
+    keep_names: bool,
+    shapes: HashMap<ShapeId, ShapeId>,
+    computations: HashMap<CompId, CompId>,
+    instructions: HashMap<InstId, InstId>,
+}
+
+impl Module {
+    /// Copies `id` of `from`, and all that it calls, to just ahead of `before`, or else last.
+    /// The copies get new names, unless this module is empty.
+    pub fn import(
+        &mut self,
+        from: &Module,
+        id: CompId,
+        before: Option<CompId>,
+    ) -> Result<CompId, ShapeError> {
+        let mut needed = HashSet::from_iter([id]);
+        for computation in from.computations().iter().rev() {
+            if needed.contains(computation) {
+                needed.extend(from[*computation].instructions.iter().flat_map(|&site| from.callees(site)));
+            }
+        }
+        let keep_names = self.computations.is_empty();
+        let (shapes, computations, instructions) = Default::default();
+        let mut importer = Importer { from, to: self, keep_names, shapes, computations, instructions };
+        for &computation in from.computations().iter().filter(|computation| needed.contains(computation)) {
+            importer.computation(computation, before)?;
+        }
+        Ok(importer.computations[&id])
+    }
+}
+
+impl Importer<'_> {
+    fn name(&mut self, name: &str) -> Span {
+        if self.keep_names { self.to.add_text(name) } else { self.to.unique_name(name) }
+    }
+
+    fn computation(&mut self, id: CompId, before: Option<CompId>) -> Result<(), ShapeError> {
+        let (from, computation) = (self.from, CompId(self.to.computations.len() as u32));
+        for &old in &from[id].instructions {
+            let operands = self.renumbered(from.operands(old));
+            let instruction = Instruction {
+                shape: self.shape(from[old].shape)?,
+                computation,
+                position: Instruction::NO_POSITION,
+                name: self.name(from.instruction_name(old)),
+                operands: Span::append(&mut self.to.pools.operands, &operands),
+                attributes: self.attributes(from.attributes(old)),
+                ..from[old]
+            };
+            self.instructions.insert(old, InstId(self.to.instructions.len() as u32));
+            self.to.instructions.push(instruction);
+        }
+        let copy = Computation {
+            name: self.name(from.computation_name(id)),
+            attributes: self.attributes(from.computation_attributes(id)),
+            instructions: self.renumbered(&from[id].instructions),
+            parameters: self.renumbered(&from[id].parameters),
+            root: self.instructions[&from[id].root],
+        };
+        self.computations.insert(id, self.to.insert_computation(copy, before));
+        Ok(())
+    }
+
+    fn renumbered(&self, ids: &[InstId]) -> Vec<InstId> {
+        ids.iter().map(|id| self.instructions[id]).collect()
+    }
+
+    fn shape(&mut self, id: ShapeId) -> Result<ShapeId, ShapeError> {
+        if let Some(&copy) = self.shapes.get(&id) {
+            return Ok(copy);
+        }
+        let shape = match &self.from.shapes[id] {
+            Shape::Tuple(elements) => {
+                Shape::Tuple(elements.iter().map(|&element| self.shape(element)).collect::<Result<_, _>>()?)
+            }
+            Shape::Buffer(array) => Shape::Buffer(self.shape(*array)?),
+            leaf => leaf.clone(),
+        };
+        let copy = self.to.shapes.intern(shape)?;
+        self.shapes.insert(id, copy);
+        Ok(copy)
+    }
+
+    fn attributes(&mut self, attributes: &[Attribute]) -> Span {
+        let copies: Vec<Attribute> = attributes.iter().map(|&attribute| self.attribute(attribute)).collect();
+        Span::append(&mut self.to.pools.attributes, &copies)
+    }
+
+    fn attribute(&mut self, attribute: Attribute) -> Attribute {
+        let key = attribute.key;
+        match self.from.value(attribute) {
+            Value::Computation(id) => self.to.new_attribute(key, Value::Computation(self.computations[&id])),
+            Value::Computations(ids) => {
+                let copies: Vec<CompId> = ids.iter().map(|id| self.computations[id]).collect();
+                self.to.new_attribute(key, Value::Computations(&copies))
+            }
+            Value::Instructions(ids) => {
+                self.to.new_attribute(key, Value::Instructions(&self.renumbered(ids)))
+            }
+            // A frame's number means nothing in another module's tables.
+            Value::Text(text) if key == Key::Metadata => {
+                let kept = fields(text).filter(|(name, _)| *name != "stack_frame_id");
+                let kept: Vec<String> = kept.map(|(name, value)| format!("{name}={value}")).collect();
+                self.to.new_attribute(key, Value::Text(&format!("{{{}}}", kept.join(" "))))
+            }
+            value => self.to.new_attribute(key, value),
+        }
+    }
+}
