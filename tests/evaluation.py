@@ -45,7 +45,9 @@ def assert_close(actual, expected, tolerance=TOLERANCE, context=""):
         if "float" in expected.dtype.name or "complex" in expected.dtype.name:
             error = tolerance * float(ml_dtypes.finfo(expected.dtype).eps)
             wide = np.complex128 if expected.dtype.kind == "c" else np.float64
-            np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), error, error, err_msg=context)
+            np.testing.assert_allclose(
+                actual.astype(wide), expected.astype(wide), error, error, err_msg=context
+            )
         else:
             np.testing.assert_array_equal(actual, expected, err_msg=context)
 
@@ -97,7 +99,9 @@ def random_window(rng, sizes, dilate=True, reverse=False):
         base, spread = rng.choices([1, 1, 1, 2, 3] if dilate else [1], k=2)
         low, high = rng.choices([0, 0, 1, 2, 3, -1 if size > 2 else 0], k=2)
         flipped = int(reverse and rng.random() < 0.3)
-        for values, value in zip(fields.values(), [extent, stride, f"{low}_{high}", base, spread, flipped], strict=True):
+        for values, value in zip(
+            fields.values(), [extent, stride, f"{low}_{high}", base, spread, flipped], strict=True
+        ):
             values.append(value)
         positions.append(max(0, ((size - 1) * base + low + high - (extent - 1) * spread) // stride + 1))
     text = " ".join(f"{name}={'x'.join(map(str, values))}" for name, values in fields.items() if values)

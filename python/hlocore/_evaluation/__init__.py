@@ -32,6 +32,7 @@ def evaluate(
     from .values import flatten, unflatten
 
     if isinstance(target, Module):
+        target.verify()
         target = target.entry
     if isinstance(target, Computation):
         role, inputs, root = "parameter", target.parameters, target.root
@@ -53,14 +54,16 @@ def evaluate(
         for leaf in flatten(source.shape, value, f"{role} {number} (`{source.name}`)")
     ]
     module = target.module
-    results = _core.evaluate(
-        module._graph,
-        target._id,
-        isinstance(target, Instruction),
-        leaves,
-        budgets,
-        lambda id: Instruction(module, id),
-    )
+    is_instruction = isinstance(target, Instruction)
+    try:
+        results = _core.evaluate(
+            module._graph, target._id, is_instruction, leaves, budgets, lambda id: Instruction(module, id)
+        )
+    except HloError as error:
+        # The evaluator checks only what it runs, and stops at the first fault. The verifier lists them all.
+        if type(error) is HloError:
+            module.verify()
+        raise
     return unflatten(root.shape, iter(results))
 
 

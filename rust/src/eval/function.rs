@@ -4,18 +4,8 @@ use std::rc::Rc;
 
 use super::ops::elementwise::convert;
 use super::plan::Plan;
-use super::{Array, Bits, Direction, Evaluator, Result, Scalar, ScalarOp};
+use super::{Array, Bits, Evaluator, Result, Scalar, ScalarOp};
 use crate::ir::{CompId, ElementType, InstId, Key, Opcode};
-
-/// A comparator that is one `compare` of the two elements of one operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SimpleComparator {
-    /// The operand whose elements are parameters `2 * operand` and `2 * operand + 1`.
-    pub operand: usize,
-    /// Of the first of those parameters against the second.
-    pub direction: Direction,
-    pub total_order: bool,
-}
 
 /// A computation from scalars to a scalar or a tuple of scalars, ready to be called many times.
 pub struct ScalarFunction<'a> {
@@ -106,18 +96,6 @@ impl ScalarFunction<'_> {
         match self.plan.program.as_ref()?.only_operation()? {
             (ScalarOp::Plain(opcode), [0, 1] | [1, 0]) if self.parameter_types.len() == 2 => {
                 opcode.is_commutative().then_some(opcode)
-            }
-            _ => None,
-        }
-    }
-
-    pub fn simple_comparator(&self) -> Option<SimpleComparator> {
-        match self.plan.program.as_ref()?.only_operation()? {
-            (ScalarOp::Compare { direction, total_order }, [a, b])
-                if a ^ b == 1 && a.max(b) < self.parameter_types.len() =>
-            {
-                let direction = if a < b { direction } else { direction.swapped() };
-                Some(SimpleComparator { operand: a / 2, direction, total_order })
             }
             _ => None,
         }

@@ -23,7 +23,7 @@ pub use budget::{Budget, Reservation};
 pub use compare::Direction;
 pub use error::{EvalError, Result};
 pub use evaluator::{Evaluator, evaluate, evaluate_instruction};
-pub use function::{ScalarFunction, SimpleComparator};
+pub use function::ScalarFunction;
 pub use literal::Literal;
 pub use scalar::Scalar;
 pub use scalar_op::ScalarOp;

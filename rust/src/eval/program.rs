@@ -12,11 +12,11 @@ const MAX_REGISTERS: usize = 1024;
 type Registers = SmallVec<[u16; 2]>;
 
 #[derive(Clone, Copy, Debug)]
-struct Operation {
-    op: ScalarOp,
-    arity: u8,
-    operands: [u16; 3],
-    result: u16,
+pub(super) struct Operation {
+    pub op: ScalarOp,
+    pub arity: u8,
+    pub operands: [u16; 3],
+    pub result: u16,
 }
 
 /// Tuples are flattened. The first registers take the leaves of the parameters.
@@ -26,7 +26,7 @@ pub(super) struct Program {
     pub registers: Vec<Scalar>,
     pub inputs: usize,
     pub outputs: Registers,
-    operations: Vec<Operation>,
+    pub operations: Vec<Operation>,
 }
 
 fn leaf_types(module: &Module, shape: ShapeId) -> Option<SmallVec<[ElementType; 2]>> {

@@ -1,6 +1,7 @@
 //! The intermediate representation. It knows nothing of readers, analyses or Python.
 
 mod attribute;
+mod dim_labels;
 mod edit;
 mod element;
 mod entity;
@@ -17,6 +18,7 @@ mod users;
 
 pub(crate) use attribute::Stored;
 pub use attribute::{Attribute, Form, Key, Value, WindowDimension};
+pub use dim_labels::decode_dim_labels;
 pub use edit::{EditError, NewInstruction};
 pub use element::{ElementKind, ElementType};
 pub use entity::{CompId, InstId, ShapeId, Span};

@@ -1,11 +1,9 @@
 //! Dots and convolutions. Their result may have any element type.
 
-use smallvec::SmallVec;
-
 use super::inferred::{Dim, DimList, Inferred, same_size, wider};
 use super::reduction::window_places;
 use super::site::{Checked, DimSet, Rule, Site};
-use crate::ir::{ArrayShape, ElementType, Key, Opcode, UNBOUNDED, WindowDimension};
+use crate::ir::{ArrayShape, ElementType, Key, Opcode, UNBOUNDED, WindowDimension, decode_dim_labels};
 
 fn result_type(site: &Site<'_>) -> Checked<ElementType> {
     match site.stated {
@@ -79,14 +77,6 @@ pub(super) fn ragged_dot(site: &Site<'_>) -> Rule {
     Ok(Inferred::Array(result_type(site)?, dims))
 }
 
-/// Where one part of `dim_labels` puts its two letters, and then each spatial dimension.
-fn labelled(labels: &str, letters: [u8; 2], rank: usize) -> Option<SmallVec<[usize; 6]>> {
-    let wanted = letters.into_iter().chain(b'0'..=b'9').take(rank);
-    let places: SmallVec<_> =
-        wanted.map(|label| labels.bytes().position(|found| found == label)).collect::<Option<_>>()?;
-    (rank >= 2 && labels.len() == rank && places.len() == rank).then_some(places)
-}
-
 fn check_groups(site: &Site<'_>, lhs: &ArrayShape, rhs: &ArrayShape, sizes: [i64; 4]) -> Checked<i64> {
     let [batch, features, inputs, outputs] = sizes;
     let count = |key| site.module.int(site.id, key).unwrap_or(1);
@@ -119,15 +109,7 @@ pub(super) fn convolution(site: &Site<'_>) -> Rule {
     require!(site.operands.len() == 2, "takes 2 operands, but has {}", site.operands.len());
     require!(lhs.rank() == rhs.rank(), "needs operands of one rank, but got {lhs} and {rhs}");
     let rank = lhs.rank();
-    let places = labels.split_once('_').and_then(|(input, rest)| {
-        let (kernel, output) = rest.split_once("->")?;
-        Some((
-            labelled(input, *b"bf", rank)?,
-            labelled(kernel, *b"io", rank)?,
-            labelled(output, *b"bf", rank)?,
-        ))
-    });
-    let (input, kernel, output) = places.ok_or_else(|| {
+    let [input, kernel, output] = decode_dim_labels(labels, rank).ok_or_else(|| {
         format!("needs `dim_labels` that name each dimension of {lhs} once, but has {labels:.60}")
     })?;
     let sizes = [lhs.dims[input[0]], lhs.dims[input[1]], rhs.dims[kernel[0]], rhs.dims[kernel[1]]];

@@ -4,14 +4,24 @@
 
 mod batch_norm;
 mod bitcast;
+mod combiner;
 pub mod complex;
+mod convolution;
+mod dot;
 mod dynamic;
 pub mod elementwise;
+mod gather;
 mod kernel;
+mod matrix;
 pub mod movement;
 mod reduce;
 mod scan;
+mod scatter;
+mod sort;
+mod sort_keys;
 pub mod strided;
+mod walk;
+mod window;
 
 use std::mem::take;
 
@@ -108,6 +118,16 @@ fn apply_to_arrays(
         Opcode::SetDimensionSize => dynamic::set_dimension_size(evaluator, id, operands).map(Literal::Array),
         Opcode::Slice => movement::slice(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
         Opcode::Transpose => movement::transpose(evaluator, id, operands.swap_remove(0)).map(Literal::Array),
+        Opcode::Convolution => convolution::convolution(evaluator, id, &operands).map(Literal::Array),
+        Opcode::Dot => dot::dot(evaluator, id, &operands[0], &operands[1]).map(Literal::Array),
+        Opcode::RaggedDot => dot::ragged_dot(evaluator, id, &operands).map(Literal::Array),
+        Opcode::ScaledDot => dot::scaled_dot(evaluator, id, &operands).map(Literal::Array),
+        Opcode::Gather => gather::gather(evaluator, id, &operands[0], &operands[1]).map(Literal::Array),
+        Opcode::Scatter => scatter::scatter(evaluator, id, operands),
+        Opcode::ReduceWindow => window::reduce_window(evaluator, id, &operands),
+        Opcode::SelectAndScatter => window::select_and_scatter(evaluator, id, &operands),
+        Opcode::Sort => sort::sort(evaluator, id, &operands),
+        Opcode::Topk => sort::topk(evaluator, id, &operands[0]),
         _ if opcode.is_elementwise() => {
             elementwise::apply(evaluator, id, opcode, operands).map(Literal::Array)
         }
