@@ -191,3 +191,34 @@ def test_a_custom_call_keeps_its_literal_and_its_text(xla):
 def test_an_op_has_no_truth_value():
     with pytest.raises(TypeError, match="select"):
         bool(hlo.Builder().constant(1) > 0)
+
+
+@pytest.mark.parametrize(("reverse", "sums"), [(False, [1, 3, 6]), (True, [6, 5, 3])])
+def test_scan_gives_running_sums(reverse, sums):
+    b = hlo.Builder()
+    b.scan(b.parameter("s32[3]"), 0, lambda x, total: (x + total, x + total), reverse=reverse)
+    running, total = hlo.evaluate(b.build(), [1, 2, 3])
+    assert (running.tolist(), total) == (sums, 6)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda b: b.parameter("s32[?]")[:], "unbounded"),
+        (lambda b: b.parameter("s32[<=4]")[-1], "run time"),
+        (lambda b: b.parameter("s32[<=4]")[:-1], "run time"),
+        (lambda b: b.parameter("s32[4]")[::-1], "`reverse`"),
+        (lambda b: b.parameter("s32[4]")[b.constant(1)], "`dynamic_slice`"),
+        (lambda b: b.reshape(b.parameter("s32[4]"), [-1, 2]), "give every size"),
+    ],
+)
+def test_numpy_habits_that_hlo_lacks_are_explained(mistake, advice):
+    with pytest.raises(hlo.HloError, match=advice):
+        mistake(hlo.Builder())
+
+
+def test_padding_may_be_a_numpy_array():
+    b, padding = hlo.Builder(), np.array([[1, 2]])
+    x = b.parameter("s32[2]")
+    module = b.build((b.pad(x, 0, padding), b.reduce_window(x, 0, b.add, [1], padding=padding)))
+    assert str(module.entry.root.shape) == str(hlo.Shape("(s32[5], s32[5])"))

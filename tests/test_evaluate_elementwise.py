@@ -191,3 +191,9 @@ def test_long_arrays_are_updated_in_place_without_harming_other_users():
     }""")
     x = np.arange(5001, dtype=np.int32)
     assert_close(hlocore.evaluate(module, x), (3 * x, (3 - 9 * x * x).astype(np.float32)), 0)
+
+
+def test_an_undefined_operation_is_named_as_in_hlo():
+    module = hlocore.parse("ENTRY main {\n x = c64[] parameter(0)\n ROOT y = c64[] remainder(x, x)\n}")
+    with pytest.raises(hlocore.HloError, match="remainder.*c64"):
+        hlocore.evaluate(module, 1j)

@@ -260,3 +260,30 @@ def test_only_elements_within_a_dynamic_size_count(n):
 def test_a_size_outside_its_bound_is_an_error(n):
     with pytest.raises(hlocore.HloError, match=f"`rows`.*size {n}"):
         hlocore.evaluate(hlocore.parse(DYNAMIC), np.zeros((4, 2), np.int32), np.int32(n))
+
+
+@pytest.mark.parametrize("n", [0, 1, 3])
+@pytest.mark.parametrize("between", ["copy(cut)", "negate(cut)", "multiply(cut, cut)"])
+def test_a_size_that_grows_again_gives_back_the_elements(xla, between, n):
+    text = f"""HloModule m
+ENTRY main {{
+  x = s32[4] parameter(0)
+  n = s32[] constant({n})
+  four = s32[] constant(4)
+  cut = s32[<=4] set-dimension-size(x, n), dimensions={{0}}
+  changed = s32[<=4] {between}
+  ROOT grown = s32[<=4] set-dimension-size(changed, four), dimensions={{0}}
+}}"""
+    assert_matches_xla(xla, text)
+
+
+@pytest.mark.parametrize("target", ["Sharding", "SetBound"])
+def test_an_annotation_passes_its_operand_through(target):
+    text = entry("custom-call", "s32[<=3]", ["s32[<=3]"], f'custom_call_target="{target}"')
+    assert hlocore.evaluate(hlocore.parse(text), [5, 6]).tolist() == [5, 6]
+
+
+def test_a_long_chain_holds_only_live_arrays():
+    chain = "".join(f"v{i + 1} = s32[3] add(v{i}, v0)\n" for i in range(50_000))
+    module = hlocore.parse(f"ENTRY main {{\nv0 = s32[3] parameter(0)\n{chain}}}")
+    assert hlocore.evaluate(module, [0, 1, 2], memory_budget=1000).tolist() == [0, 50_001, 100_002]

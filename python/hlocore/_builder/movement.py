@@ -50,6 +50,8 @@ class Movement(BuilderBase):
         op = self._op(operand)
         if any(array_of(op).dynamic_dimensions):
             raise HloError(f"{op.shape} has a dynamic size: use `dynamic_reshape`")
+        if any(size < 0 for size in sizes):
+            raise HloError(f"cannot reshape {op.shape} to {list(sizes)}: give every size")
         return self._add("reshape", [op], array_shape(op.shape.element_type, sizes))
 
     def dynamic_reshape(self, operand: Operand, sizes: Sequence[Operand], shape: ShapeLike) -> Op:
@@ -99,7 +101,7 @@ class Movement(BuilderBase):
 
     def pad(self, operand: Operand, value: Operand, padding: Sequence[Sequence[int]]) -> Op:
         """Pads with `value`, by `(low, high)` or `(low, high, interior)` in each dimension."""
-        if not padding or any(len(amounts) not in (2, 3) for amounts in padding):
+        if len(padding) == 0 or any(len(amounts) not in (2, 3) for amounts in padding):
             raise HloError("`padding` needs (low, high) or (low, high, interior) for each dimension")
         flat = [amount for amounts in padding for amount in (*amounts, 0)[:3]]
         return self._add("pad", self._alike([operand, value]), None, {"padding": flat})

@@ -96,10 +96,14 @@ class Op:
             if isinstance(key, slice | tuple):
                 raise HloError(f"a tuple is indexed by one integer, not by {key!r}")
             return self._builder.get_tuple_element(self, _within(key, len(self.shape.elements), self.shape))
-        sizes = [size or 0 for size in self.shape.dimensions]
+        sizes = [size for size in self.shape.dimensions if size is not None]
+        if len(sizes) < len(self.shape.dimensions):
+            raise HloError(f"{self.shape} has an unbounded dimension: use `slice` or `dynamic_slice`")
         keys = key if isinstance(key, tuple) else (key,)
         if len(keys) > len(sizes):
             raise HloError(f"{len(keys)} indices are too many for {self.shape}")
+        for part, is_dynamic in zip(keys, self.shape.dynamic_dimensions, strict=False):
+            _check_index(part, is_dynamic, self.shape)
         ranges, kept = [], []
         for part, size in zip([*keys, *[slice(None)] * (len(sizes) - len(keys))], sizes, strict=True):
             if isinstance(part, builtins.slice):
@@ -125,6 +129,16 @@ class Op:
 
     def __repr__(self) -> str:
         return repr(self._instruction).replace("Instruction", "Op", 1)
+
+
+def _check_index(key: SupportsIndex | slice, is_dynamic: bool, shape: Shape) -> None:
+    numbers = (key.start, key.stop, key.step) if isinstance(key, slice) else (key,)
+    if any(isinstance(number, Op) for number in numbers):
+        raise HloError("an index that is known only at run time needs `dynamic_slice` or `gather`")
+    if isinstance(key, slice) and key.step is not None and key.step < 0:
+        raise HloError("a slice cannot step backwards: use `reverse`")
+    if is_dynamic and any(number is not None and operator.index(number) < 0 for number in numbers):
+        raise HloError(f"the end of {shape} is known only at run time: use `dynamic_slice`")
 
 
 def _within(key: SupportsIndex, size: int, shape: Shape) -> int:

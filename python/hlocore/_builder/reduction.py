@@ -29,12 +29,12 @@ def _window(
     fields = per_dimension(
         len(sizes),
         sizes=sizes,
-        strides=strides or ones,
-        padding=[low for low, _ in padding] if padding else zeros,
-        padding_high=[high for _, high in padding] if padding else zeros,
-        base_dilation=base_dilation or ones,
-        window_dilation=window_dilation or ones,
-        reversal=reversal or zeros,
+        strides=ones if strides is None else strides,
+        padding=zeros if padding is None else [low for low, _ in padding],
+        padding_high=zeros if padding is None else [high for _, high in padding],
+        base_dilation=ones if base_dilation is None else base_dilation,
+        window_dilation=ones if window_dilation is None else window_dilation,
+        reversal=zeros if reversal is None else reversal,
     )
     return [int(field) for dimension in fields for field in dimension] or None
 
@@ -50,6 +50,35 @@ class Reduction(Elementwise):
         """Folds `dimensions` away. With several operands, `reducer` takes all sums and then all elements."""
         inputs, reducer_id = self._reduction(operands, initial, reducer)
         return self._add("reduce", inputs, None, {"dimensions": dimensions, "to_apply": reducer_id})
+
+    def scan(
+        self,
+        operands: Operand | Sequence[Operand],
+        initial: Operand | Sequence[Operand],
+        function: Callee,
+        dimension: int = 0,
+        *,
+        reverse: bool = False,
+    ) -> Op:
+        """Runs `function` on each slice along `dimension`, and gives its stacked outputs and last carries.
+
+        `function` takes the slices and then the carries, and returns its outputs and then the next carries.
+        """
+        ops, carries = self._several(operands), self._several(initial)
+        slices = []
+        for shape in map(array_of, ops):
+            if not 0 <= dimension < len(shape.dimensions):
+                raise HloError(f"{shape} has no dimension {dimension}")
+            sizes, dynamic = list(shape.dimensions), list(shape.dynamic_dimensions)
+            del sizes[dimension], dynamic[dimension]
+            slices.append(array_shape(shape.element_type, sizes, dynamic))
+        attributes = {
+            "dimensions": [dimension],
+            "num_carries": len(carries),
+            "is_reverse": flag(reverse),
+            "to_apply": self._callee(function, "step", [*slices, *(carry.shape for carry in carries)]),
+        }
+        return self._add("scan", [*ops, *carries], None, attributes)
 
     def reduce_window(
         self,

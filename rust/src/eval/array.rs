@@ -65,6 +65,8 @@ pub struct Array {
     ty: ElementType,
     dims: Sizes,
     storage: Storage,
+    /// The larger array that this is the start of, which shows again when a run-time size grows.
+    uncut: Option<Arc<Array>>,
 }
 
 /// The number of elements, saturating at a count that no budget allows.
@@ -129,6 +131,7 @@ impl Array {
             ty,
             dims: Sizes::from_slice(dims),
             storage: Storage::Splat([bits as u64, (bits >> 64) as u64]),
+            uncut: None,
         }
     }
 
@@ -140,7 +143,7 @@ impl Array {
         }
         let (words, _reservation) = budget.scratch(count.saturating_mul(ty.bytes()).div_ceil(8))?;
         let storage = Storage::Dense(Arc::new(Buffer { words, _reservation }));
-        Ok(Self { ty, dims: Sizes::from_slice(dims), storage })
+        Ok(Self { ty, dims: Sizes::from_slice(dims), storage, uncut: None })
     }
 
     /// Copies elements laid out as in `ir::Value::Bytes`. Bits above a sub-byte element are dropped.
@@ -204,7 +207,21 @@ impl Array {
 
     /// The same elements under other sizes. Unless this is a splat, their product has to be the same.
     pub fn reshaped(self, dims: &[usize]) -> Self {
-        Self { dims: Sizes::from_slice(dims), ..self }
+        Self { dims: Sizes::from_slice(dims), uncut: None, ..self }
+    }
+
+    /// Remembers that this array is the start of `whole`, until it is reshaped or written to.
+    pub(super) fn cut_from(self, whole: Self) -> Self {
+        Self { uncut: (whole.dims != self.dims).then(|| Arc::new(whole)), ..self }
+    }
+
+    pub(super) fn is_cut(&self) -> bool {
+        self.uncut.is_some()
+    }
+
+    /// This array with the elements that its run-time sizes hide, if they are known.
+    pub(super) fn uncut(mut self) -> Self {
+        self.uncut.take().map_or(self, Arc::unwrap_or_clone)
     }
 
     /// The same bytes as another type. The array has to be dense, unless the widths are equal.
@@ -250,6 +267,7 @@ impl Array {
     /// Every element for writing, as `u8` or as a type of their width. Shared elements are copied first.
     pub fn make_mut<T: Pod>(&mut self, budget: &Budget) -> Result<&mut [T]> {
         let count = self.len();
+        self.uncut = None;
         if !self.is_unique() && (count > 1 || self.as_splat().is_none()) {
             *self = self.copied(budget)?;
         }

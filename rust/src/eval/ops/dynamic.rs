@@ -2,9 +2,9 @@
 
 use super::movement::refilled;
 use super::strided::resized;
-use super::{Arrays, axes};
-use crate::eval::{Array, Evaluator, Result, Sizes, bounds, element_count};
-use crate::ir::{ElementType, InstId, UNBOUNDED};
+use super::{Arrays, axes, elementwise};
+use crate::eval::{Array, Budget, Evaluator, Result, Sizes, bounds, element_count};
+use crate::ir::{ElementType, InstId, Opcode, UNBOUNDED};
 
 pub(super) fn get_dimension_size(evaluator: &Evaluator, id: InstId, array: &Array) -> Array {
     Array::splat(ElementType::S32, &[], (array.dims()[axes(evaluator, id)[0]] as u32).into())
@@ -25,7 +25,25 @@ fn requested_size(evaluator: &Evaluator, id: InstId, axis: usize, operand: &Arra
 pub(super) fn set_dimension_size(evaluator: &Evaluator, id: InstId, mut operands: Arrays) -> Result<Array> {
     let (axis, mut dims) = (axes(evaluator, id)[0], Sizes::from_slice(operands[0].dims()));
     dims[axis] = requested_size(evaluator, id, axis, &operands[1])?;
-    resized(operands.swap_remove(0), &dims, evaluator.budget)
+    with_sizes(operands.swap_remove(0).uncut(), &dims, evaluator.budget)
+}
+
+/// An elementwise operation on arrays that hide elements. It works on those too.
+pub(super) fn elementwise_with_hidden(
+    evaluator: &Evaluator,
+    id: InstId,
+    opcode: Opcode,
+    operands: Arrays,
+) -> Result<Array> {
+    let visible = elementwise::apply(evaluator, id, opcode, operands.clone())?;
+    let whole = elementwise::apply(evaluator, id, opcode, operands.into_iter().map(Array::uncut).collect())?;
+    Ok(visible.cut_from(whole))
+}
+
+fn with_sizes(whole: Array, dims: &[usize], budget: &Budget) -> Result<Array> {
+    let covering: Sizes = whole.dims().iter().zip(dims).map(|(&old, &new)| old.max(new)).collect();
+    let whole = resized(whole, &covering, budget)?;
+    Ok(resized(whole.clone(), dims, budget)?.cut_from(whole))
 }
 
 pub(super) fn dynamic_reshape(evaluator: &Evaluator, id: InstId, mut operands: Arrays) -> Result<Array> {

@@ -38,8 +38,11 @@ impl Rule {
             let at = |position| {
                 if position < self.arity { read(operands[position], widths[position], index) } else { 0 }
             };
-            let refused =
-                || EvalError::Invalid(format!("{:?} is not defined on {}", self.op, self.operands[0]));
+            let refused = || {
+                let name =
+                    if let ScalarOp::Plain(opcode) = self.op { opcode.name() } else { "the operation" };
+                EvalError::Invalid(format!("{name} is not defined on {}", self.operands[0]))
+            };
             write(out, width, index, self.element([at(0), at(1), at(2)]).ok_or_else(refused)?);
         }
         Ok(())

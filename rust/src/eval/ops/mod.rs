@@ -128,6 +128,9 @@ fn apply_to_arrays(
         Opcode::SelectAndScatter => window::select_and_scatter(evaluator, id, &operands),
         Opcode::Sort => sort::sort(evaluator, id, &operands),
         Opcode::Topk => sort::topk(evaluator, id, &operands[0]),
+        _ if opcode.is_elementwise() && operands.iter().any(Array::is_cut) => {
+            dynamic::elementwise_with_hidden(evaluator, id, opcode, operands).map(Literal::Array)
+        }
         _ if opcode.is_elementwise() => {
             elementwise::apply(evaluator, id, opcode, operands).map(Literal::Array)
         }

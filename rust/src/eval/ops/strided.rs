@@ -145,8 +145,10 @@ pub fn transposed(array: Array, order: &[usize], budget: &Budget) -> Result<Arra
     extract(array, &from, &dims, budget)
 }
 
-/// `array` cut, or extended with zeros, at the end of each dimension.
+/// `array` cut or extended at the end of each dimension: by the elements that it hides, and then by zeros.
 pub fn resized(array: Array, dims: &[usize], budget: &Budget) -> Result<Array> {
+    let grows = array.dims().iter().zip(dims).any(|(old, new)| old < new);
+    let array = if grows { array.uncut() } else { array };
     let from = Region::whole(array.dims());
     let kept: Sizes = array.dims().iter().zip(dims).map(|(&old, &new)| old.min(new)).collect();
     if kept[..] == *dims {
