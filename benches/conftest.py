@@ -71,6 +71,7 @@ def pytest_terminal_summary(terminalreporter, config):
             write(f"| {row.name} | {row.ours * PER_UNIT[unit]:,.1f} | {theirs} |")
         ratios = [row.theirs / row.ours for row in rows if row.theirs and row.counts_in_mean]
         if len(ratios) > 1:
-            write(f"| geometric mean of {len(ratios)} modules | | | {statistics.geometric_mean(ratios):.1f} |")
+            mean = statistics.geometric_mean(ratios)
+            write(f"| geometric mean of {len(ratios)} modules | | | {mean:.1f} |")
     if config.stash[TABLES] and not corpus.xla_is_enabled():
         write("\nXLA's figures are jaxlib's alone, if it is installed. HLOCORE_XLA=1 adds the rest (1.3 GB).")

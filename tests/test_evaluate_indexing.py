@@ -251,4 +251,9 @@ def test_select_and_scatter(xla):
         text = entry(
             "select-and-scatter", operands[0], operands, f"{window}, select=choose, scatter=add", choose
         )
-        assert_matches_xla(xla, text, seed, tolerance=0)
+        if 0 in positions:  # XLA's evaluator forgets the initial value here.
+            module = hlocore.parse(text)
+            arguments = seeded_arguments(module.entry, seed)
+            assert_close(hlocore.evaluate(module, *arguments), np.full(sizes, arguments[2]), 0)
+        else:
+            assert_matches_xla(xla, text, seed, tolerance=0)

@@ -88,7 +88,14 @@ def test_convolution(xla):
         )
         operands = [shape(left, arrays[0]), shape(right, arrays[1])]
         text = entry("convolution", shape(out, arrays[2]), operands, attributes)
-        assert_matches_xla(xla, text, seed if out[0] in "su" else 2 * seed, TOLERANCE)
+        if out[0] not in "su":
+            assert_matches_xla(xla, text, 2 * seed, TOLERANCE)
+            continue
+        # XLA's evaluator saturates a narrow result where compiled code wraps, so ask it for a wide one.
+        wide = entry("convolution", shape("s64", arrays[2]), operands, attributes)
+        arguments, sums = assert_matches_xla(xla, wide, seed)
+        module = hlocore.parse(text)
+        assert_close(hlocore.evaluate(module, *arguments), sums.astype(module.entry.root.shape.dtype))
 
 
 RAGGED = {

@@ -8,7 +8,7 @@ from .. import _core
 from .._errors import BudgetError, HloError
 from .._handles import Computation
 from .._shape import Shape
-from .values import Value
+from .values import Array, Value
 
 
 def seeded_arguments(
@@ -38,6 +38,7 @@ def seeded_arguments(
         if remaining < 0:
             raise BudgetError(f"the arguments need more than the memory budget of {memory_budget:,} bytes")
         name = shape.element_type
+        values: Array
         if name == "pred":
             values = random.integers(2, size=count, dtype=np.int8)
         elif name[0] in "su":

@@ -14,6 +14,8 @@ pub struct Windows<'a> {
     pub positions: Sizes,
 }
 
+type Visit<'a> = dyn FnMut(usize, &Axes<2>, [usize; 2]) -> Result<()> + 'a;
+
 /// Along one dimension, the elements under a window are evenly spaced.
 struct Taps {
     /// For each position: how many elements, and the first one's offsets in the input and in the window.
@@ -78,7 +80,7 @@ impl<'a> Windows<'a> {
     }
 
     /// Gives `visit` each position's number, and a walk through the input and the window with its start.
-    pub fn for_each(&self, visit: &mut dyn FnMut(usize, &Axes<2>, [usize; 2]) -> Result<()>) -> Result<()> {
+    pub fn for_each(&self, visit: &mut Visit) -> Result<()> {
         if self.positions.contains(&0) {
             return Ok(());
         }
