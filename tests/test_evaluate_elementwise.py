@@ -195,5 +195,5 @@ def test_long_arrays_are_updated_in_place_without_harming_other_users():
 
 def test_an_undefined_operation_is_named_as_in_hlo():
     module = hlocore.parse("ENTRY main {\n x = c64[] parameter(0)\n ROOT y = c64[] remainder(x, x)\n}")
-    with pytest.raises(hlocore.HloError, match="remainder.*c64"):
+    with pytest.raises(hlocore.HloError, match=r"remainder.*c64"):
         hlocore.evaluate(module, 1j)
