@@ -54,6 +54,7 @@ def _loop(loop: Loop, indices: dict[Instruction, int]) -> dict[str, object]:
         "reason": loop.reason,
         "depends_on": [_place(instruction) for instruction in loop.depends_on],
         "annotated_trip_count": loop.annotated_trip_count,
+        "contradicts_annotation": loop.contradicts_annotation,
         "induction_index": loop.induction_index,
         "auxiliary_indices": list(loop.auxiliary_indices),
         "source": {

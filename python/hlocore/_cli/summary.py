@@ -44,7 +44,7 @@ def _kind(loop: Loop) -> str:
         return "infinite"
     if loop.trip_count is not None:
         return "counted"
-    return "unknown" if loop.upper_bound is None else "bounded"
+    return "unknown" if loop.upper_bound is None or loop.depends_on else "bounded"
 
 
 def _tally(loops: list[Loop]) -> str:
@@ -58,13 +58,17 @@ def _verdict(loop: Loop) -> str:
         verdict = "never ends"
     elif loop.trip_count is not None:
         verdict = counted(loop.trip_count, "trip")
+    elif loop.depends_on:
+        verdict = f"depends on {', '.join(input.name for input in loop.depends_on[:3])}"
     elif loop.upper_bound is not None:
         verdict = f"{loop.lower_bound:,} to {loop.upper_bound:,} trips"
     elif loop.lower_bound:
         verdict = f"at least {counted(loop.lower_bound, 'trip')}"
     else:
         verdict = "unknown trip count"
-    if loop.annotated_trip_count not in (None, loop.trip_count):
+    if loop.contradicts_annotation:
+        verdict += f" (XLA's annotation of {loop.annotated_trip_count:,} is wrong)"
+    elif loop.annotated_trip_count not in (None, loop.trip_count):
         verdict += f" (XLA's annotation says {loop.annotated_trip_count:,})"
     return verdict
 

@@ -6,7 +6,12 @@ from .. import _core
 from .._errors import HloError
 from .._handles import Instruction, Module
 from .annotation import annotated_trip_count
+from .facts import Facts
 from .reason import describe_count, explain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
 
 
 class Loop:
@@ -14,7 +19,7 @@ class Loop:
 
     __slots__ = ("_facts", "_instruction", "_parents")
 
-    def __init__(self, module: Module, facts: _core.LoopFacts) -> None:
+    def __init__(self, module: Module, facts: Facts) -> None:
         self._facts = facts
         self._instruction = Instruction(module, facts.instruction)
         self._parents: tuple[Loop, ...] = ()
@@ -47,20 +52,29 @@ class Loop:
     @property
     def reason(self) -> str:
         """One sentence on how the count was found, or why it is not known."""
-        return explain(self._facts, self._unknowns())
+        return explain(self._facts, self._unknowns(), self.depends_on)
 
     @property
     def depends_on(self) -> tuple[Instruction, ...]:
-        """The module's parameters that set the count, when nothing but their type limits it."""
-        if self.upper_bound is not None:
-            return ()
-        entry = self._instruction._module.entry
-        return tuple(u for u in self._unknowns() if u.opcode == "parameter" and u.computation == entry)
+        """The inputs that set the count, when nothing but their type limits it."""
+        return self._instruction._module._instructions(self._facts.depends_on)
 
     @property
     def annotated_trip_count(self) -> int | None:
         """The `known_trip_count` that XLA wrote into the dump. It can be wrong, and no proof uses it."""
         return annotated_trip_count(self._instruction)
+
+    @property
+    def contradicts_annotation(self) -> bool:
+        """Whether `annotated_trip_count` lies outside what is proved."""
+        count = self.annotated_trip_count
+        if count is None:
+            return False
+        return (
+            self.infinite
+            or count < self.lower_bound
+            or (self.upper_bound is not None and count > self.upper_bound)
+        )
 
     @property
     def induction_index(self) -> int | None:
@@ -84,18 +98,30 @@ class Loop:
         return f"<Loop {self._instruction.name}: {describe_count(self._facts)}>"
 
 
-def analyze_loops(module: Module, *, step_budget: int = _core.DEFAULT_STEP_BUDGET) -> list[Loop]:
+def analyze_loops(
+    module: Module,
+    *,
+    assume: Mapping[str, tuple[float, float]] | None = None,
+    step_budget: int = _core.DEFAULT_STEP_BUDGET,
+) -> list[Loop]:
     """Counts the trips of every `while` in `module`, in the order of its text.
 
+    `assume` gives parameters of the entry computation a range, as in `{"n": (0, 100)}`.
     A loop with no closed form is stepped, for at most `step_budget` trips.
     """
     if not isinstance(module, Module):
         raise TypeError(f"expected a Module, as `load` or `parse` gives, but got {type(module).__name__}")
     if not 0 <= step_budget < 2**63:
         raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
-    loops = {
-        facts.instruction: Loop(module, facts) for facts in _core.analyze_loops(module._graph, step_budget)
-    }
+    found = [Facts(facts) for facts in _core.analyze_loops(module._graph, step_budget)]
+    unsettled = [facts for facts in found if facts.may_gain_from_ranges]
+    if unsettled or assume:
+        from .._inference.solver import Solver
+
+        values = Solver(module, assume, portable=True, step_budget=step_budget).loops
+        for facts in unsettled:
+            facts.tighten(values)
+    loops = {facts.instruction: Loop(module, facts) for facts in found}
     for loop in loops.values():
         loop._parents = tuple(loops[parent] for parent in loop._facts.parents)
     return list(loops.values())

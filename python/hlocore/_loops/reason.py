@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._core import LoopFacts
 from .._handles import Instruction
+from .facts import Facts
 
 _MOST_NAMED = 3
 
@@ -12,7 +12,7 @@ def _trips(count: int) -> str:
     return f"{count:,} trip{'' if count == 1 else 's'}"
 
 
-def describe_count(facts: LoopFacts) -> str:
+def describe_count(facts: Facts) -> str:
     if facts.infinite:
         return "never ends"
     if facts.upper is None:
@@ -34,11 +34,18 @@ def _dependence(unknowns: list[Instruction]) -> str:
     return ", ".join(map(_name, unknowns[:_MOST_NAMED])) + (f" and {others} more" if others > 0 else "")
 
 
-def explain(facts: LoopFacts, unknowns: list[Instruction]) -> str:
+def explain(facts: Facts, unknowns: list[Instruction], inputs: tuple[Instruction, ...]) -> str:
     if facts.method == "malformed":
         return "The condition or the body is missing, or does not fit the loop's state."
     if facts.method == "over budget":
         return "The state has no closed form, and stepping it used up the step budget."
+    if inputs and facts.upper is not None:
+        return f"The count depends on {_dependence(list(inputs))}, with only a type to limit it."
+    if facts.method == "ranges":
+        if facts.infinite:
+            return "The range of the state shows that the condition never turns false."
+        source = f"the range of {_dependence(unknowns)}" if unknowns else "what the callers pass"
+        return f"The {'count follows' if facts.lower == facts.upper else 'bounds follow'} from {source}."
     stepped = facts.method == "stepping"
     if facts.counter is None:
         basis = "Stepping the state" if stepped else "Solving the condition"

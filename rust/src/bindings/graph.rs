@@ -36,7 +36,7 @@ fn table<'a, T: Send + Sync>(
 pub struct State {
     module: Module,
     /// The number of edits so far.
-    version: u64,
+    pub version: u64,
     tables: Tables,
 }
 

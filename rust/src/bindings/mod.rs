@@ -8,6 +8,7 @@ mod graph;
 mod loops;
 mod reachability;
 mod reading;
+mod terms;
 mod values;
 mod verify;
 
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     loops::register(module)?;
     reachability::register(module)?;
     reading::register(module)?;
+    terms::register(module)?;
     values::register(module)?;
     verify::register(module)?;
     Ok(())

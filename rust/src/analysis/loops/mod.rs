@@ -12,7 +12,7 @@ use closed_form::ClosedForm;
 pub use recurrence::{Recurrence, Variable};
 
 use super::CallGraph;
-use super::terms::Slicer;
+use super::terms::{Slicer, Slices};
 use crate::ir::{InstId, Module, Opcode};
 
 /// Enough to step any 16-bit counter until it ends or repeats.
@@ -71,13 +71,13 @@ pub struct LoopFacts {
 
 /// Analyses every loop, in the order of the printed text. No loop is stepped more than `step_budget` times.
 pub fn analyze_loops(module: &Module, calls: &CallGraph, step_budget: u64) -> Vec<LoopFacts> {
-    let mut slicer = Slicer::new(module, calls);
+    let mut slicer = Slicer::new(module, calls, Slices::new(false));
     let loops = module.instructions().filter(|&id| module[id].opcode == Opcode::While);
     loops.map(|id| analyze_loop(&mut slicer, id, step_budget)).collect()
 }
 
-fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u64) -> LoopFacts {
-    let Some(recurrence) = Recurrence::of(slicer, instruction) else {
+pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u64) -> LoopFacts {
+    let Some(recurrence) = Recurrence::of(slicer, instruction, &[]) else {
         let (trips, method) = (Trips::default(), Method::Malformed);
         return LoopFacts {
             instruction,

@@ -28,11 +28,15 @@ pub struct Recurrence {
 }
 
 impl Recurrence {
-    pub fn of(slicer: &mut Slicer<'_>, of_loop: InstId) -> Option<Self> {
+    /// `also` names state to follow whether or not the condition depends on it.
+    pub fn of(slicer: &mut Slicer<'_>, of_loop: InstId, also: &[TermId]) -> Option<Self> {
         let condition =
             slicer.condition(of_loop).filter(|&term| slicer.terms.ty(term) == ElementType::Pred)?;
         let mut recurrence = Self { condition, variables: Vec::new() };
-        let (mut pending, mut seen) = (std::collections::VecDeque::from([condition]), HashSet::default());
+        let (mut pending, mut seen) = (
+            std::collections::VecDeque::from_iter(also.iter().copied().chain([condition])),
+            HashSet::default(),
+        );
         // Breadth first, so that the state nearest to the condition is the state that is followed.
         while let Some(term) = pending.pop_front() {
             if !seen.insert(term) {
@@ -47,7 +51,9 @@ impl Recurrence {
                     |slicer: &Slicer<'_>, other| slicer.terms.ty(other) == slicer.terms.ty(term);
                 let start = slicer.start(slot).filter(|&start| is_same_type(slicer, start))?;
                 // Floats that start as run-time data are the model's payload: long to follow, and no help.
-                let is_payload = slicer.terms.ty(term).is_float() && slicer.terms.value(start).is_none();
+                let is_payload = !also.contains(&term)
+                    && slicer.terms.ty(term).is_float()
+                    && slicer.terms.value(start).is_none();
                 let next = if is_payload {
                     None
                 } else {
@@ -60,7 +66,7 @@ impl Recurrence {
         recurrence.replace_invariants(&mut slicer.terms);
         recurrence.assume_condition_in_body(&mut slicer.terms);
         recurrence.replace_invariants(&mut slicer.terms);
-        recurrence.drop_unread(&slicer.terms);
+        recurrence.drop_unread(&slicer.terms, also);
         Some(recurrence)
     }
 
@@ -105,8 +111,8 @@ impl Recurrence {
         self.substitute_in_body(terms, facts);
     }
 
-    fn drop_unread(&mut self, terms: &Terms) {
-        let (mut read, mut pending) = (HashSet::default(), vec![self.condition]);
+    fn drop_unread(&mut self, terms: &Terms, also: &[TermId]) {
+        let (mut read, mut pending) = (HashSet::default(), [also, &[self.condition]].concat());
         while let Some(term) = pending.pop() {
             if read.insert(term) {
                 pending.extend(terms[term].operands());

@@ -4,12 +4,14 @@
 //! have lower ids than it has.
 
 mod movement;
+mod program;
 mod slicer;
 
 use std::ops::Index;
 
 use foldhash::{HashMap, HashSet};
-pub use slicer::{Place, Slicer, Slot};
+pub use program::Program;
+pub use slicer::{ANY, Place, Slicer, Slices, Slot};
 use smallvec::SmallVec;
 
 use crate::eval::{Scalar, ScalarOp};
@@ -88,6 +90,10 @@ impl Terms {
 
     pub fn constant(&mut self, value: Scalar) -> TermId {
         self.intern(Term::Constant(value), value.ty())
+    }
+
+    pub fn contains(&self, id: TermId) -> bool {
+        (id.0 as usize) < self.terms.len()
     }
 
     pub fn ty(&self, id: TermId) -> ElementType {

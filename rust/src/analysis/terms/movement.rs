@@ -1,5 +1,6 @@
 //! Where each element of a data-movement operation comes from. Elements are numbered in row-major order.
 
+use super::ANY;
 use crate::ir::{ArrayShape, Dims, InstId, Key, Module, Opcode};
 
 /// The most elements that a `reduce` is unrolled over.
@@ -34,7 +35,11 @@ pub(super) fn source(module: &Module, id: InstId, element: i64) -> Option<(InstI
     if from.is_empty() && module[id].opcode == Opcode::Broadcast {
         return Some((operand, 0));
     }
-    let mut index = coordinates(element, &static_shape(module, id)?.dims);
+    let sizes = &static_shape(module, id)?.dims;
+    if element == ANY {
+        return (module[id].opcode == Opcode::Reshape).then_some((operand, ANY));
+    }
+    let mut index = coordinates(element, sizes);
     let dimensions = module.ints(id, Key::Dimensions);
     let index: Dims = match module[id].opcode {
         Opcode::Reshape => return Some((operand, element)),

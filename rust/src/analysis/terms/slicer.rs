@@ -16,6 +16,10 @@ const QUESTION_BUDGET: usize = 1 << 14;
 /// The same, once a module has used up its share: a shared call graph has exponentially many places.
 const LAST_BUDGET: usize = 1 << 7;
 
+/// The element number that stands for any one element. It is the same one throughout a term, so only
+/// operations that keep elements in place are looked through.
+pub const ANY: i64 = -1;
+
 /// A path of tuple indices, interned. The default is the empty path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Path(u32);
@@ -81,6 +85,12 @@ pub struct Slicer<'m> {
     pub module: &'m Module,
     pub calls: &'m CallGraph,
     pub terms: Terms,
+    tables: Tables,
+}
+
+struct Tables {
+    /// Whether `select(p, a, a)` stays as it is, so that it still shows its dependence on `p`.
+    keep_selects: bool,
     memo: HashMap<Place, TermId>,
     /// Each frame, and whether it lies inside a trip.
     frames: Vec<(Frame, bool)>,
@@ -90,20 +100,61 @@ pub struct Slicer<'m> {
     path_ids: HashMap<(i64, Path), Path>,
 }
 
+/// What a slicer has found, apart from its module. It holds until that module is edited.
+pub struct Slices(Terms, Tables);
+
+impl Slices {
+    pub fn new(keep_selects: bool) -> Self {
+        let (memo, frame_ids, paths, path_ids) = Default::default();
+        let frames = vec![(Frame::Anywhere, false)];
+        Self(Terms::default(), Tables { keep_selects, memo, frames, frame_ids, paths, path_ids })
+    }
+}
+
 const ANYWHERE: u32 = 0;
 
 impl<'m> Slicer<'m> {
-    pub fn new(module: &'m Module, calls: &'m CallGraph) -> Self {
-        Self {
-            module,
-            calls,
-            terms: Terms::default(),
-            memo: HashMap::default(),
-            frames: vec![(Frame::Anywhere, false)],
-            frame_ids: HashMap::default(),
-            paths: Vec::new(),
-            path_ids: HashMap::default(),
-        }
+    pub fn new(module: &'m Module, calls: &'m CallGraph, Slices(terms, tables): Slices) -> Self {
+        Self { module, calls, terms, tables }
+    }
+
+    pub fn into_slices(self) -> Slices {
+        Slices(self.terms, self.tables)
+    }
+
+    /// An element of an instruction, in the calling context of `beside`, or else wherever it is reached.
+    pub fn element(
+        &mut self,
+        instruction: InstId,
+        indices: &[i64],
+        element: i64,
+        beside: Option<Place>,
+    ) -> Option<TermId> {
+        let place = self.place(instruction, indices, element)?;
+        self.term(Place { frame: beside.map_or(ANYWHERE, |other| other.frame), ..place })
+    }
+
+    /// The term that stands for an element of a loop's state.
+    pub fn state(&mut self, of_loop: InstId, indices: &[i64], element: i64) -> Option<TermId> {
+        let place = self.place(of_loop, indices, element)?;
+        let slot = Slot { of_loop, element: place.element, path: place.path };
+        Some(self.terms.intern(Term::State(slot), self.element_type(place)?))
+    }
+
+    fn place(&mut self, instruction: InstId, indices: &[i64], element: i64) -> Option<Place> {
+        let shapes = &self.module.shapes;
+        let leaf = indices
+            .iter()
+            .try_fold(self.module[instruction].shape, |shape, &index| shapes.element(shape, index))?;
+        let element =
+            if element == ANY && shapes.array(leaf)?.element_count() == Some(1) { 0 } else { element };
+        let path = indices.iter().rfold(Path::default(), |rest, &index| self.join(index, rest));
+        (element >= ANY).then_some(Place { instruction, element, path, frame: ANYWHERE })
+    }
+
+    /// The tuple indices that lead to a place's array, outermost first.
+    pub fn place_indices(&self, place: Place) -> impl Iterator<Item = i64> {
+        self.indices(place.path)
     }
 
     /// A loop's condition, in terms of its state.
@@ -126,7 +177,7 @@ impl<'m> Slicer<'m> {
 
     /// Whether a place's value can differ from one trip to the next.
     pub fn is_inside_trip(&self, place: Place) -> bool {
-        self.frames[place.frame as usize].1
+        self.tables.frames[place.frame as usize].1
     }
 
     /// The tuple indices that lead to a slot, outermost first.
@@ -150,24 +201,24 @@ impl<'m> Slicer<'m> {
     }
 
     fn frame(&mut self, frame: Frame) -> u32 {
-        *self.frame_ids.entry(frame).or_insert_with(|| {
+        *self.tables.frame_ids.entry(frame).or_insert_with(|| {
             let inside_trip = match frame {
-                Frame::Call { caller, .. } => self.frames[caller as usize].1,
+                Frame::Call { caller, .. } => self.tables.frames[caller as usize].1,
                 _ => frame != Frame::Anywhere,
             };
-            self.frames.push((frame, inside_trip));
-            self.frames.len() as u32 - 1
+            self.tables.frames.push((frame, inside_trip));
+            self.tables.frames.len() as u32 - 1
         })
     }
 
     fn split(&self, path: Path) -> Option<(i64, Path)> {
-        Some(self.paths[(path.0 as usize).checked_sub(1)?])
+        Some(self.tables.paths[(path.0 as usize).checked_sub(1)?])
     }
 
     fn join(&mut self, first: i64, rest: Path) -> Path {
-        *self.path_ids.entry((first, rest)).or_insert_with(|| {
-            self.paths.push((first, rest));
-            Path(self.paths.len() as u32)
+        *self.tables.path_ids.entry((first, rest)).or_insert_with(|| {
+            self.tables.paths.push((first, rest));
+            Path(self.tables.paths.len() as u32)
         })
     }
 
@@ -182,17 +233,21 @@ impl<'m> Slicer<'m> {
 
     fn term(&mut self, place: Place) -> Option<TermId> {
         let share = (1 << 20) + 8 * self.module.instruction_id_limit();
-        let limit = self.memo.len() + if self.memo.len() < share { QUESTION_BUDGET } else { LAST_BUDGET };
+        let limit = self.tables.memo.len()
+            + if self.tables.memo.len() < share { QUESTION_BUDGET } else { LAST_BUDGET };
         let mut stack: Vec<Task> = Vec::new();
         let mut wanted = Some((place, limit));
         loop {
             let answer = match wanted.take() {
-                Some((place, limit)) => match (self.memo.get(&place), self.element_type(place)) {
+                Some((place, limit)) => match (self.tables.memo.get(&place), self.element_type(place)) {
                     (Some(&known), _) => Some(known),
                     (None, None) => None,
                     (None, Some(ty)) => {
-                        let planned =
-                            if self.memo.len() + stack.len() < limit { self.plan(place, ty) } else { None };
+                        let planned = if self.tables.memo.len() + stack.len() < limit {
+                            self.plan(place, ty)
+                        } else {
+                            None
+                        };
                         let (recipe, needs) = planned.unwrap_or_else(|| (Recipe::Copy, Places::new()));
                         stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
                         continue;
@@ -207,7 +262,7 @@ impl<'m> Slicer<'m> {
                     let task = stack.pop()?;
                     let term = self.combine(&task).filter(|&term| self.terms.ty(term) == task.ty);
                     let term = term.unwrap_or_else(|| self.terms.intern(Term::Opaque(task.place), task.ty));
-                    self.memo.insert(task.place, term);
+                    self.tables.memo.insert(task.place, term);
                     Some(term)
                 }
             };
@@ -252,8 +307,11 @@ impl<'m> Slicer<'m> {
             Recipe::Branch => task.found.is_empty(),
             _ => false,
         };
-        let kept_back =
-            if is_choice && left.len() > 1 { task.limit.saturating_sub(self.memo.len()) / 8 } else { 0 };
+        let kept_back = if is_choice && left.len() > 1 {
+            task.limit.saturating_sub(self.tables.memo.len()) / 8
+        } else {
+            0
+        };
         Some((left[0], task.limit - kept_back))
     }
 
@@ -267,6 +325,14 @@ impl<'m> Slicer<'m> {
                 found[1..].iter().try_fold(found[0], |sum, &term| self.terms.apply(op, &[sum, term]))
             }
             Recipe::Either(computation) => self.terms.either(computation, found),
+            Recipe::Branch
+                if self.tables.keep_selects
+                    && self.module[task.place.instruction].opcode == Opcode::Select =>
+            {
+                let select = ScalarOp::Plain(Opcode::Select);
+                self.terms.apply(select, found)?;
+                Some(self.terms.intern(Term::Apply(select, found.into()), self.terms.ty(found[1])))
+            }
             Recipe::Branch => self.branch(found[0], &found[1..]),
             Recipe::Carried(_) | Recipe::Window => None,
         }

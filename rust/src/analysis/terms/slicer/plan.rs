@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{ANYWHERE, Frame, Path, Place, Places, Recipe, Slicer, Slot};
+use super::{ANY, ANYWHERE, Frame, Path, Place, Places, Recipe, Slicer, Slot};
 use crate::analysis::terms::Term;
 use crate::analysis::terms::movement::{coordinates, reduced_elements, source, static_shape};
 use crate::eval::{Scalar, ScalarOp};
@@ -19,6 +19,11 @@ impl Slicer<'_> {
         let mut ready = |value: Scalar| Some((Recipe::Ready(self.terms.constant(value)), Places::new()));
         match module[id].opcode {
             _ if ty.is_complex() => None,
+            Opcode::Constant | Opcode::Iota | Opcode::Reduce | Opcode::DynamicSlice
+                if place.element == ANY =>
+            {
+                None
+            }
             Opcode::Parameter => self.plan_parameter(place, ty),
             Opcode::Constant => {
                 let value = self.constant_element(place, ty)?;
@@ -32,10 +37,20 @@ impl Slicer<'_> {
             Opcode::GetDimensionSize => {
                 let shape = module.array_shape(*operands.first()?)?;
                 let along = usize::try_from(*module.ints(id, Key::Dimensions).first()?).ok()?;
-                ready(Scalar::from_int(
-                    ty,
-                    (*shape.dims.get(along).filter(|_| !shape.is_dynamic(along))?).into(),
-                ))
+                if !shape.is_dynamic(along) {
+                    return ready(Scalar::from_int(ty, (*shape.dims.get(along)?).into()));
+                }
+                let is_along = |other: InstId, opcode: Opcode| {
+                    module[other].opcode == opcode
+                        && module.ints(other, Key::Dimensions) == module.ints(id, Key::Dimensions)
+                };
+                if is_along(operands[0], Opcode::SetDimensionSize) {
+                    return copy(scalar(module.operand(operands[0], 1)?));
+                }
+                // Readings of one size share a term, so that they cancel.
+                let first =
+                    module.users(operands[0]).iter().find(|&&user| is_along(user, Opcode::GetDimensionSize));
+                copy(same(*first.filter(|&&first| first != id)?))
             }
             Opcode::Tuple => {
                 let (index, path) = self.split(place.path)?;
@@ -111,7 +126,7 @@ impl Slicer<'_> {
         let slot =
             |of_loop| (number == 0).then_some(Slot { of_loop, element: place.element, path: place.path });
         let computation = module[place.instruction].computation;
-        match self.frames[place.frame as usize].0 {
+        match self.tables.frames[place.frame as usize].0 {
             Frame::Trip(of_loop, _) => {
                 Some((Recipe::Ready(self.terms.intern(Term::State(slot(of_loop)?), ty)), Places::new()))
             }

@@ -1,0 +1,1 @@
+"""Value inference: the rules, and the solver that applies them to scalar terms."""

@@ -1,0 +1,235 @@
+"""Finds the range of any term on demand, and remembers it."""
+
+from __future__ import annotations
+
+import math
+
+from .. import _core
+from .._errors import HloError
+from .._handles import Computation, Instruction, Module
+from . import linear
+from .context import FALSE, TRUE, Context
+from .range import Range, bits, is_float, is_integer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator, Mapping, Sequence
+    from typing import Any
+
+    from .._loops.values import LoopValues
+
+    Assumptions = Mapping[str, tuple[float, float]]
+    UserRule = Callable[[Instruction, tuple[Range, ...]], Range | None]
+
+ANY = -1
+
+# Trying every value of a term's inputs may take this many operations.
+_MOST_TRIED = 1 << 16
+_MOST_GUARDS = 16
+
+
+class Site:
+    """An element of an instruction that is opaque to the slicer, in one calling context."""
+
+    __slots__ = ("_term", "element", "full", "instruction", "path", "solver", "ty")
+
+    def __init__(self, solver: Solver, term: int) -> None:
+        _, ty, (instruction, element, path, _), _ = solver.node(term)
+        self._term = term
+        self.solver = solver
+        self.instruction = Instruction(solver.module, instruction)
+        self.element: int = element
+        self.path: tuple[int, ...] = tuple(path)
+        self.ty = ty
+        self.full = Range.of_type(ty)
+
+    def operand(self, index: int, element: int = ANY, path: Sequence[int] = ()) -> int | None:
+        """The term of an operand's element, or `None` if there is no such element."""
+        operands = self.solver.module._graph.operands(self.instruction._id)
+        if not 0 <= index < len(operands):
+            return None
+        return self.solver.terms.element(operands[index], path, element, self._term)
+
+
+class Solver:
+    """With `portable`, no answer rests on a float operation that backends round differently."""
+
+    def __init__(
+        self,
+        module: Module,
+        assume: Assumptions | None = None,
+        rules: Mapping[str, UserRule] | None = None,
+        *,
+        keep_selects: bool = False,
+        portable: bool = False,
+        step_budget: int = _core.DEFAULT_STEP_BUDGET,
+    ) -> None:
+        self.module = module
+        self.portable = portable
+        self.step_budget = step_budget
+        self.terms = _core.Terms(module._graph, keep_selects)
+        self.root = Context(self)
+        self._version = module._graph.version
+        self._assumed = _assumed_ranges(module, assume or {})
+        self._rules = rules or {}
+        self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
+        self._forms: dict[int, linear.Form] = {}
+        self._guarded: dict[int, tuple[Context, int]] = {}
+        self._loops: LoopValues | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        return self._version != self.module._graph.version
+
+    @property
+    def loops(self) -> LoopValues:
+        if self._loops is None:
+            from .._loops.values import LoopValues
+
+            self._loops = LoopValues(self)
+        return self._loops
+
+    def term(self, instruction: Instruction, element: int = ANY, path: Sequence[int] = ()) -> int | None:
+        """The term of an element wherever its instruction is reached, or `None` if there is no such element."""
+        return self.terms.element(instruction._id, path, element, None)
+
+    def node(self, term: int) -> tuple[str, str, Any, list[int]]:
+        """A term's kind, element type, detail and operands."""
+        node = self._nodes.get(term)
+        if node is None:
+            node = self._nodes[term] = self.terms.node(term)
+        return node
+
+    def site(self, term: int) -> Site:
+        return Site(self, term)
+
+    def assuming(self, facts: dict[int, Range]) -> Context:
+        return self.root.given(facts)
+
+    def range(self, term: int, within: Computation | None = None) -> Range:
+        """The range of a term; `within` a computation, with what the conditionals around it imply."""
+        return self.tightest(term, self.root if within is None else self.guarded(within._id))
+
+    def tightest(self, term: int, context: Context) -> Range:
+        """The range of a term, by trying every value of its inputs if there are few."""
+        result = context.range(term)
+        kind, ty, _, operands = self.node(term)
+        if (
+            result.is_exact
+            or kind != "apply"
+            or is_float(ty)
+            or not any(self.node(o)[3] for o in operands)
+            and len(set(operands)) == len(operands)
+        ):
+            return result
+        parts = self.terms.closure([term])
+        work, inputs = len(parts), []
+        for part in parts:
+            kind, ty, _, _ = self.node(part)
+            if kind not in ("apply", "constant"):
+                values = context.range(part)
+                if not (is_integer(ty) or ty == "pred"):
+                    return result
+                work *= int(values.upper - values.lower) + 1
+                if work > _MOST_TRIED:
+                    return result
+                inputs.append((part, int(values.lower), int(values.upper)))
+        extremes = self.terms.extremes(term, inputs)
+        return (extremes and result.intersect(Range(*extremes))) or result
+
+    def form(self, term: int) -> linear.Form:
+        """An integer term as a sum of multiples of terms that are not themselves such sums."""
+        pending = [term]
+        while term not in self._forms:
+            kind, ty, detail, operands = self.node(top := pending[-1])
+            form = None
+            if kind == "constant":
+                form = ({}, detail)
+            elif kind == "apply" and detail in linear.OPERATIONS:
+                if missing := [operand for operand in operands if operand not in self._forms]:
+                    pending += missing
+                    continue
+                form = linear.form_of(detail, [self._forms[operand] for operand in operands], bits(ty))
+            self._forms[pending.pop()] = form or ({top: 1}, 0)
+        return self._forms[term]
+
+    def guarded(self, computation: int) -> Context:
+        """What holds whenever a computation runs: the choices of the conditionals that lead to it."""
+        graph, chain = self.module._graph, []
+        while computation not in self._guarded:
+            sites = graph.callers(computation)
+            if len(sites) != 1 or computation == graph.entry():
+                self._guarded[computation] = self.root, 0
+            else:
+                chain.append((computation, sites[0]))
+                computation = graph.parent(sites[0])
+        context, count = self._guarded[computation]
+        for computation, site in reversed(chain):
+            if count < _MOST_GUARDS and graph.opcode(site) == "conditional":
+                context, count = self._in_branch(context, site, computation), count + 1
+            self._guarded[computation] = context, count
+        return context
+
+    def _in_branch(self, context: Context, conditional: int, branch: int) -> Context:
+        graph = self.module._graph
+        branches, operands = graph.callees(conditional), graph.operands(conditional)
+        selector = self.terms.element(operands[0], (), 0, None) if operands else None
+        if selector is None or branches.count(branch) != 1:
+            return context
+        index, known = branches.index(branch), context.range(selector)
+        if self.node(selector)[1] == "pred":
+            values = FALSE if index else TRUE
+        elif index < len(branches) - 1:
+            values = Range(index, index)
+        else:
+            values = Range(index, max(index, known.upper)) if known.lower >= 0 else known
+        return context.where(selector, values) or context
+
+    def opaque(self, term: int) -> Generator[int | None, Range, Range]:
+        """The range of an opaque term, from the rule for its instruction."""
+        site = Site(self, term)
+        instruction, opcode = site.instruction, site.instruction.opcode
+        if opcode == "parameter":
+            return self._assumed.get(instruction._id) or self.loops.parameter(site)
+        if self._rules:
+            target = instruction.attributes.get("custom_call_target") if opcode == "custom-call" else None
+            if (rule := self._rules.get(str(target)) or self._rules.get(opcode)) is not None:
+                ranges = []
+                for index in range(len(instruction.operands)):
+                    ranges.append((yield site.operand(index)))
+                if (stated := rule(instruction, tuple(ranges))) is not None:
+                    return _within_type(
+                        stated.lower, stated.upper, site.ty, f"the rule for {instruction.name}", stated.nan
+                    )
+        from .instructions import RULES, evaluated
+
+        if (exact := (yield from evaluated(site))) is not None:
+            return exact
+        if opcode == "while":
+            return self.loops.result(site)
+        return (yield from RULES[opcode](site)) if opcode in RULES else site.full
+
+
+def _within_type(lower: float, upper: float, ty: str, origin: str, nan: bool = False) -> Range:
+    full = Range.of_type(ty)
+    low, high = max(lower, full.lower), min(upper, full.upper)
+    if low <= high and not is_float(ty) and not ty.startswith("c"):
+        low, high, nan = math.ceil(low), math.floor(high), False
+    if not low <= high:
+        raise HloError(f"{origin} gives the range {lower}..{upper}, which holds no {ty}")
+    return Range(low, high, nan)
+
+
+def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
+    parameters = {parameter.name: parameter for parameter in module.entry.parameters} if assume else {}
+    ranges = {}
+    for name, (lower, upper) in assume.items():
+        parameter = parameters.get(name.removeprefix("%"))
+        if parameter is None:
+            raise HloError(f"the entry computation has no parameter called {name!r}")
+        if not parameter.shape.is_array:
+            raise HloError(f"a range can be assumed only for an array, and {name} is {parameter.shape}")
+        ranges[parameter._id] = _within_type(
+            lower, upper, parameter.shape.element_type, f"the assumption on {name}"
+        )
+    return ranges

@@ -1,0 +1,35 @@
+"""What the core found of a loop, and then what ranges add."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._core import LoopFacts
+    from .values import LoopValues
+
+_INFINITY = float("inf")
+
+
+class Facts:
+    def __init__(self, found: LoopFacts) -> None:
+        self.instruction, self.parents, self.unknowns = found.instruction, found.parents, found.unknowns
+        self.lower, self.upper, self.infinite = found.lower, found.upper, found.infinite
+        self.method, self.counter, self.induction_index = found.method, found.counter, found.induction_index
+        self.depends_on: list[int] = []
+
+    @property
+    def may_gain_from_ranges(self) -> bool:
+        return not self.infinite and self.lower != self.upper and self.method != "malformed"
+
+    def tighten(self, values: LoopValues) -> None:
+        lower, upper = values.trips(self.instruction, (self.lower, self.upper, self.infinite))
+        if lower == _INFINITY:
+            self.lower, self.infinite, self.method = 1, True, "ranges"
+            return
+        is_new_bound = upper != _INFINITY and upper != self.upper
+        if is_new_bound or lower >= upper:
+            self.upper, self.method = int(upper), "ranges"
+        # The bounds can cross only for a loop that is never reached.
+        self.lower = int(min(lower, upper))
+        if self.upper is None or (is_new_bound and lower < upper):
+            self.depends_on = values.limiting_inputs(self.instruction)

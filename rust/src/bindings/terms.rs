@@ -1,0 +1,199 @@
+//! Scalar terms, which the value-inference rules in Python work on.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use super::errors::HloError;
+use super::graph::{Graph, State};
+use crate::analysis::loops::{Recurrence, analyze_loop};
+use crate::analysis::terms::{Slicer, Slices, Term, TermId};
+use crate::eval::{Scalar, ScalarOp};
+
+#[pyclass(module = "hlocore._core")]
+struct Terms {
+    graph: Py<Graph>,
+    version: u64,
+    slices: Option<Slices>,
+}
+
+/// A variable's state, start and next value.
+type Variable = (u32, u32, Option<u32>);
+
+fn term_id(slicer: &Slicer<'_>, id: u32) -> PyResult<TermId> {
+    slicer.terms.contains(TermId(id)).then_some(TermId(id)).ok_or_else(|| HloError::new_err("no such term"))
+}
+
+fn term_ids(slicer: &Slicer<'_>, ids: &[u32]) -> PyResult<Vec<TermId>> {
+    ids.iter().map(|&id| term_id(slicer, id)).collect()
+}
+
+fn operation_name(op: ScalarOp) -> String {
+    match op {
+        ScalarOp::Plain(opcode) => opcode.name().into(),
+        ScalarOp::Compare { direction, total_order } => {
+            format!("{}{}", direction.name(), if total_order { " total" } else { "" })
+        }
+        ScalarOp::Convert(_) => "convert".into(),
+        ScalarOp::BitcastConvert(_) => "bitcast-convert".into(),
+        ScalarOp::ReducePrecision { .. } => "reduce-precision".into(),
+    }
+}
+
+impl Terms {
+    fn ask<T>(
+        &mut self,
+        py: Python<'_>,
+        question: impl FnOnce(&mut Slicer<'_>, &State) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let state = &*self.graph.get().read(py);
+        let slices = self.slices.take().filter(|_| state.version == self.version);
+        let slices = slices.ok_or_else(|| HloError::new_err("the module was edited during the analysis"))?;
+        let mut slicer = Slicer::new(state, state.calls(py), slices);
+        let answer = question(&mut slicer, state);
+        self.slices = Some(slicer.into_slices());
+        answer
+    }
+}
+
+#[pymethods]
+impl Terms {
+    #[new]
+    fn new(py: Python<'_>, graph: Py<Graph>, keep_selects: bool) -> Self {
+        let version = graph.get().read(py).version;
+        Self { graph, version, slices: Some(Slices::new(keep_selects)) }
+    }
+
+    /// An element of an instruction, in the calling context of the opaque term `beside` if there is one.
+    fn element(
+        &mut self,
+        py: Python<'_>,
+        instruction: u32,
+        path: Vec<i64>,
+        element: i64,
+        beside: Option<u32>,
+    ) -> PyResult<Option<u32>> {
+        self.ask(py, |slicer, state| {
+            let beside = match beside.map(|id| term_id(slicer, id)).transpose()?.map(|id| &slicer.terms[id]) {
+                Some(&Term::Opaque(place)) => Some(place),
+                _ => None,
+            };
+            Ok(slicer.element(state.instruction_id(instruction)?, &path, element, beside).map(|id| id.0))
+        })
+    }
+
+    fn state(&mut self, py: Python<'_>, r#loop: u32, path: Vec<i64>, element: i64) -> PyResult<Option<u32>> {
+        self.ask(py, |slicer, state| {
+            Ok(slicer.state(state.instruction_id(r#loop)?, &path, element).map(|id| id.0))
+        })
+    }
+
+    /// A term's kind, element type, detail and operands.
+    fn node<'py>(
+        &mut self,
+        py: Python<'py>,
+        term: u32,
+    ) -> PyResult<(&'static str, &'static str, Bound<'py, PyAny>, Vec<u32>)> {
+        self.ask(py, |slicer, _| {
+            let id = term_id(slicer, term)?;
+            let (kind, detail) = match slicer.terms[id] {
+                Term::Constant(value) => match value.to_int() {
+                    Some(integer) => ("constant", integer.into_bound_py_any(py)),
+                    None => ("constant", value.to_f64().into_bound_py_any(py)),
+                },
+                Term::State(slot) => ("state", slot.of_loop.0.into_bound_py_any(py)),
+                Term::Opaque(place) => {
+                    let path: Vec<i64> = slicer.place_indices(place).collect();
+                    (
+                        "opaque",
+                        (place.instruction.0, place.element, path, slicer.is_inside_trip(place))
+                            .into_bound_py_any(py),
+                    )
+                }
+                Term::Apply(op, _) => ("apply", operation_name(op).into_bound_py_any(py)),
+                Term::Either(computation, _) => ("either", computation.0.into_bound_py_any(py)),
+            };
+            Ok((
+                kind,
+                slicer.terms.ty(id).name(),
+                detail?,
+                slicer.terms[id].operands().iter().map(|id| id.0).collect(),
+            ))
+        })
+    }
+
+    fn closure(&mut self, py: Python<'_>, roots: Vec<u32>) -> PyResult<Vec<u32>> {
+        self.ask(py, |slicer, _| {
+            Ok(slicer.terms.closure(term_ids(slicer, &roots)?).iter().map(|id| id.0).collect())
+        })
+    }
+
+    fn truth(&mut self, py: Python<'_>, value: bool) -> PyResult<u32> {
+        self.ask(py, |slicer, _| Ok(slicer.terms.constant(Scalar::pred(value)).0))
+    }
+
+    fn substitute(
+        &mut self,
+        py: Python<'_>,
+        roots: Vec<u32>,
+        replacements: Vec<(u32, u32)>,
+    ) -> PyResult<Vec<u32>> {
+        self.ask(py, |slicer, _| {
+            let mut roots = term_ids(slicer, &roots)?;
+            let pairs =
+                replacements.iter().map(|&(old, new)| Ok((term_id(slicer, old)?, term_id(slicer, new)?)));
+            let replacements = pairs.collect::<PyResult<_>>()?;
+            slicer.terms.substitute(&mut roots, replacements);
+            Ok(roots.iter().map(|id| id.0).collect())
+        })
+    }
+
+    fn extremes(
+        &mut self,
+        py: Python<'_>,
+        root: u32,
+        ranges: Vec<(u32, i128, i128)>,
+    ) -> PyResult<Option<(i128, i128)>> {
+        self.ask(py, |slicer, _| {
+            let ranges: Vec<_> = ranges
+                .iter()
+                .map(|&(id, low, high)| Ok((term_id(slicer, id)?, low, high)))
+                .collect::<PyResult<_>>()?;
+            Ok(slicer.terms.extremes(term_id(slicer, root)?, &ranges))
+        })
+    }
+
+    /// A loop's condition and variables, with those of `also` among them unless they never change.
+    fn recurrence(
+        &mut self,
+        py: Python<'_>,
+        r#loop: u32,
+        also: Vec<u32>,
+    ) -> PyResult<Option<(u32, Vec<Variable>)>> {
+        self.ask(py, |slicer, state| {
+            let also = term_ids(slicer, &also)?;
+            Ok(Recurrence::of(slicer, state.instruction_id(r#loop)?, &also).map(|recurrence| {
+                let variables =
+                    recurrence.variables.iter().map(|v| (v.state.0, v.start.0, v.next.map(|id| id.0)));
+                (recurrence.condition.0, variables.collect())
+            }))
+        })
+    }
+
+    /// The bounds on one loop's trips that need no ranges, and whether it never ends.
+    fn trips(
+        &mut self,
+        py: Python<'_>,
+        r#loop: u32,
+        step_budget: u64,
+    ) -> PyResult<(u128, Option<u128>, bool)> {
+        self.ask(py, |slicer, state| {
+            let id = state.instruction_id(r#loop)?;
+            let trips = py.detach(|| analyze_loop(slicer, id, step_budget).trips);
+            Ok((trips.lower, trips.upper, trips.infinite))
+        })
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Terms>()
+}
