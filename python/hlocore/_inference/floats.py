@@ -196,7 +196,7 @@ def _approximate(
     scale: float = 1.0,
     slack: float = 0.0,
 ) -> Range:
-    """Around `values`, with `scale` times the usual relative error and an absolute one, but within `image`."""
+    """Around `values`, with `scale` times the usual relative error plus `slack`, but within `image`."""
     form = FORMATS[ty]
     factor, slack = 1 + _tolerance(ty) * scale, slack + form.flushed_below
     # An approximation need not overflow where the true value just does.
@@ -212,7 +212,7 @@ def _monotone(
     image: tuple[float, float] = (-inf, inf),
     root: float | None = None,
 ) -> Callable[[str, Range], Range]:
-    """The rule of a function that is monotone on its domain, NaN outside it, and rises through 0 at `root`."""
+    """For a function that is monotone on its domain, NaN outside it, and rises through 0 at `root`."""
 
     def at(x: float) -> float:
         try:

@@ -22,14 +22,14 @@ class Format:
         self.least_exponent = least_exponent
         self.greatest = greatest
         self.has_infinity = has_infinity
-        # A backend may take smaller magnitudes for zero. It computes the byte-sized formats in 16 bits or more.
+        # A backend may take smaller magnitudes for zero. It computes the smallest formats in 16 bits.
         self.flushed_below = ldexp(1.0, least_exponent if bits > 8 else max(min(least_exponent, -14), -126))
         if bits == 64:
             # Python has rounded the result already, perhaps up from a subnormal.
             self.flushed_below = nextafter(self.flushed_below, inf)
 
     def snap(self, value: float, to_integer: Callable[[float], int]) -> float:
-        """`value` moved onto the grid by `floor`, `ceil` or `round`, as if the exponent had no upper limit."""
+        """`value` moved onto the grid by `floor`, `ceil` or `round`, with no limit on the exponent."""
         if self.bits == 64 or isinf(value):
             return value
         step = ldexp(1.0, max(frexp(value)[1] - 1, self.least_exponent) - self.mantissa_bits)
