@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import linear
 from .elementwise import bounds
-from .range import Range, bits, is_integer, wrapped
+from .range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .refine import refine
 
 TYPE_CHECKING = False
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
     # It yields a term, or a term in another context, and is sent that term's range.
     Steps = Generator["int | tuple[Context, int] | None", Range, Range]
-
-FALSE, TRUE = Range(0, 0), Range(1, 1)
 
 # What keeps chains of selects linear: how deep their contexts nest, and how many terms each works out anew.
 _MOST_NESTED = 2
@@ -109,7 +107,7 @@ class Context:
         result = bounds(detail, ty, self.solver.node(operands[-1])[1], ranges)
         if result.is_exact:
             return result
-        if detail in linear.OPERATIONS and is_integer(ty):
+        if detail in linear.OPERATIONS and is_integer(ty) and term not in self.solver.form(term)[0]:
             return result.intersect((yield from self._wrapped(self.solver.form(term), ty))) or result
         if detail in NEGATED and is_integer(compared := self.solver.node(operands[0])[1]):
             return (yield from self._compare(detail, compared, operands, ranges))

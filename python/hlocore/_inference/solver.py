@@ -8,8 +8,8 @@ from .. import _core
 from .._errors import HloError
 from .._handles import Computation, Instruction, Module
 from . import linear
-from .context import FALSE, TRUE, Context
-from .range import Range, bits, is_float, is_integer
+from .context import Context
+from .range import FALSE, TRUE, Range, bits, is_float, is_integer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -118,8 +118,8 @@ class Solver:
             result.is_exact
             or kind != "apply"
             or is_float(ty)
-            or not any(self.node(o)[3] for o in operands)
-            and len(set(operands)) == len(operands)
+            or (not any(self.node(o)[3] for o in operands)
+            and len(set(operands)) == len(operands))
         ):
             return result
         parts = self.terms.closure([term])

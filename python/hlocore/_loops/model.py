@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from .._inference.context import TRUE, Context
-from .._inference.range import Range, is_float
+from .._inference.context import Context
+from .._inference.range import TRUE, Range, is_float
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from .._inference import linear
-from .._inference.context import FALSE, NEGATED, TRUE, Context
-from .._inference.range import Range, bits, is_integer, wrapped
+from .._inference.context import NEGATED, Context
+from .._inference.range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .model import Model
 
 # At least and at most so many trips. Either may be infinite.

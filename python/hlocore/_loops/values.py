@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from .._inference.context import FALSE, TRUE, Context
-from .._inference.range import Range, bits, is_integer, wrapped
+from .._inference.context import Context
+from .._inference.range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .boxes import step_boxes
 from .model import Model
 from .ranking import Bounds, Ranking
