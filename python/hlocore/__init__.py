@@ -16,6 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import constants
     from ._builder import Builder, Op
+    from ._inference.api import ValueInference
+    from ._inference.known import PartlyKnown
+    from ._inference.range import Range
 
 __all__ = [
     "BudgetError",
@@ -30,10 +33,13 @@ __all__ = [
     "Module",
     "Op",
     "ParseError",
+    "PartlyKnown",
+    "Range",
     "Reachability",
     "Shape",
     "Source",
     "UnsupportedError",
+    "ValueInference",
     "VerificationError",
     "__version__",
     "analyze_loops",
@@ -45,7 +51,14 @@ __all__ = [
 ]
 
 # These import NumPy or much else, and so load on first use, which keeps the command quick to start.
-_LAZY = {"Builder": "._builder", "Op": "._builder", "constants": ".constants"}
+_LAZY = {
+    "Builder": "._builder",
+    "Op": "._builder",
+    "PartlyKnown": "._inference.known",
+    "Range": "._inference.range",
+    "ValueInference": "._inference.api",
+    "constants": ".constants",
+}
 
 
 def _load(name: str) -> object:

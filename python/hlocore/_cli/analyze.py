@@ -8,9 +8,9 @@ from .._handles import counted
 from .._loops import analyze_loops
 from . import records
 from .inputs import Inputs
-from .options import whole_number
+from .options import add_assume, whole_number
 from .summary import summary
-from .terminal import report_error
+from .terminal import report_error, visible
 
 HELP = "summarise modules and count their loops"
 
@@ -24,14 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=whole_number,
         help="the most iterations to step through for a loop whose count has no closed form",
     )
+    add_assume(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     inputs = Inputs(options.paths)
     status, separator = 0, ""
+    unused = dict(options.assume)
     for path in inputs.paths():
         try:
-            text = _analyze(inputs, path, options)
+            text = _analyze(inputs, path, options, unused)
         except HloError as error:
             status = 1
             report_error(error)
@@ -42,11 +44,17 @@ def run(options: argparse.Namespace) -> int:
             separator = "" if options.json else "\n"
     if inputs.passed_over:
         print(f"passed over {counted(inputs.passed_over, 'file')} without HLO text", file=sys.stderr)
+    for name in unused:
+        print(f"warning: --assume names {visible(name)}, but no module has that parameter", file=sys.stderr)
     return status
 
 
-def _analyze(inputs: Inputs, path: str, options: argparse.Namespace) -> str:
+def _analyze(inputs: Inputs, path: str, options: argparse.Namespace, unused: dict[str, object]) -> str:
     module = inputs.read(path)
+    names = {parameter.name for parameter in module.entry.parameters} if options.assume else set()
+    assume = {name: limits for name, limits in options.assume if name in names}
+    for name in assume:
+        unused.pop(name, None)
     settings = {} if options.step_budget is None else {"step_budget": options.step_budget}
-    loops = analyze_loops(module, **settings)
+    loops = analyze_loops(module, assume=assume, **settings)
     return (records.success if options.json else summary)(path, module, loops)

@@ -1,4 +1,4 @@
-"""The types of options that several subcommands take."""
+"""Options that several subcommands take, and their types."""
 
 import argparse
 
@@ -8,3 +8,31 @@ def whole_number(text: str) -> int:
     if not (text.isdecimal() and int(text) < 2**63):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^63 - 1")
     return int(text)
+
+
+def add_assume(parser: argparse.ArgumentParser) -> None:
+    """Adds `--assume`, which gathers `(name, (lowest, highest))` pairs."""
+    parser.add_argument(
+        "--assume",
+        metavar="NAME=LO..HI",
+        type=_assumption,
+        action="append",
+        default=[],
+        help="take a parameter of the entry to lie in a range, or with NAME=N to be N; may be repeated",
+    )
+
+
+def _assumption(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, limits = text.partition("=")
+    first, dots, last = limits.partition("..")
+    try:
+        lowest, highest = _number(first), _number(last if dots else first)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=LO..HI, such as n=0..100") from None
+    if not name or not lowest <= highest:
+        raise argparse.ArgumentTypeError(f"{text!r} needs a name, and a LO that is at most HI")
+    return name.removeprefix("%"), (lowest, highest)
+
+
+def _number(text: str) -> float:
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)

@@ -28,11 +28,16 @@ def failure(path: str, error: HloError) -> str:
     return _line(path, error={"message": str(error), "line": None, "column": None})
 
 
+def inferred(path: str, instructions: list[dict[str, object]]) -> str:
+    """The record of what was inferred about instructions."""
+    return _line(path, instructions=instructions)
+
+
 def verdict(path: str, faults: tuple[Fault, ...]) -> str:
     """The record of a module that was verified."""
     listed = [
         {
-            "instruction": None if fault.instruction is None else _place(fault.instruction),
+            "instruction": None if fault.instruction is None else place(fault.instruction),
             "message": fault.message,
             "line": fault.line,
             "column": fault.column,
@@ -45,14 +50,14 @@ def verdict(path: str, faults: tuple[Fault, ...]) -> str:
 def _loop(loop: Loop, indices: dict[Instruction, int]) -> dict[str, object]:
     source = loop.instruction.source
     return {
-        **_place(loop.instruction),
+        **place(loop.instruction),
         "parents": [indices[parent.instruction] for parent in loop.parents],
         "trip_count": loop.trip_count,
         "lower_bound": loop.lower_bound,
         "upper_bound": loop.upper_bound,
         "infinite": loop.infinite,
         "reason": loop.reason,
-        "depends_on": [_place(instruction) for instruction in loop.depends_on],
+        "depends_on": [place(instruction) for instruction in loop.depends_on],
         "annotated_trip_count": loop.annotated_trip_count,
         "contradicts_annotation": loop.contradicts_annotation,
         "induction_index": loop.induction_index,
@@ -66,7 +71,8 @@ def _loop(loop: Loop, indices: dict[Instruction, int]) -> dict[str, object]:
     }
 
 
-def _place(instruction: Instruction) -> dict[str, object]:
+def place(instruction: Instruction) -> dict[str, object]:
+    """The fields that name an instruction."""
     return {"name": instruction.name, "computation": instruction.computation.name}
 
 

@@ -1,0 +1,55 @@
+"""`hlocore infer`."""
+
+from __future__ import annotations
+
+import argparse
+
+from .._errors import HloError
+from .._handles import Instruction, Module
+from . import inputs, records
+from .options import add_assume
+from .terminal import visible
+
+HELP = "show what values can be, and which inputs they depend on"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="HLO text, plain or gzipped; - is standard input")
+    parser.add_argument(
+        "instructions",
+        metavar="INSTRUCTION",
+        nargs="*",
+        help="a name, or COMPUTATION/NAME (default: the entry's root)",
+    )
+    add_assume(parser)
+    parser.add_argument("--json", action="store_true", help="write a JSON record")
+
+
+def run(options: argparse.Namespace) -> int:
+    from .._inference.api import ValueInference
+    from . import inferred
+
+    try:
+        module = inputs.read(options.file)
+        wanted = [_find(module, name) for name in options.instructions] or [module.entry.root]
+        inference = ValueInference(module, assume=dict(options.assume))
+        if options.json:
+            print(records.inferred(options.file, [inferred.record(inference, each) for each in wanted]))
+        else:
+            print("\n".join(visible(line) for each in wanted for line in inferred.lines(inference, each)))
+    except HloError as error:
+        if options.json:
+            print(records.failure(options.file, error))
+        raise
+    return 0
+
+
+def _find(module: Module, name: str) -> Instruction:
+    computation, _, own = name.rpartition("/")
+    if computation:
+        return module.computation(computation).instruction(own)
+    found = module._instructions(module._graph.instructions_named(name.removeprefix("%"), None))
+    if len(found) > 1:
+        example = f"{found[0].computation.name}/{found[0].name}"
+        raise HloError(f"{len(found)} instructions are called {name!r}; choose one, as in {example}")
+    return module.instruction(name)

@@ -1,0 +1,104 @@
+"""The answers of value inference as text and as JSON."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from .._handles import Instruction
+from .._inference.api import MOST_ELEMENTS, ValueInference
+from .._inference.elements import elements_of, leaves
+from .._inference.range import Range
+from .._inference.solver import ANY
+from .._shape import Shape
+from .records import place
+
+_QUESTIONS = ("is_dynamic", "value", "lower_bound", "upper_bound")
+_MOST_SHOWN = 8
+
+
+def record(inference: ValueInference, instruction: Instruction) -> dict[str, object]:
+    arrays = [
+        {
+            "index": list(path),
+            "shape": str(shape),
+            "per_element": ANY not in elements_of(shape, MOST_ELEMENTS),
+        }
+        | {question: _plain(_listed(answers[question], shape)) for question in _QUESTIONS}
+        for path, shape, answers in _arrays(inference, instruction)
+    ]
+    causes = [place(cause) for cause in inference.depends_on(instruction)]
+    return {**place(instruction), "depends_on": causes, "arrays": arrays}
+
+
+def lines(inference: ValueInference, instruction: Instruction) -> Iterator[str]:
+    for path, shape, answers in _arrays(inference, instruction):
+        flat = {question: _flat(_listed(answers[question], shape)) for question in _QUESTIONS}
+        dynamic = flat["is_dynamic"]
+        kind = "static" if not any(dynamic) else "dynamic" if all(dynamic) else "partly dynamic"
+        index = f"{{{','.join(map(str, path))}}}" if path else ""
+        yield f"{instruction.name}{index}: {str(shape).partition('{')[0]}, {kind}"
+        elements = [*map(_element, flat["value"], flat["lower_bound"], flat["upper_bound"])]
+        whole = answers["range"]
+        if len(set(elements)) > 1:
+            yield f"  elements: {_some(elements)}"
+        if len(set(elements)) == 1 and elements[0] != "?":
+            yield f"  {'range' if flat['value'][0] is None else 'value'}: {elements[0]}"
+        elif whole is not None and (whole.nan or set(elements) != {"?"}):
+            yield from _whole(whole, Range.of_type(shape.element_type))
+    if causes := inference.depends_on(instruction):
+        yield f"  depends on: {_some([f'{cause.name} ({cause.opcode})' for cause in causes])}"
+
+
+def _whole(found: Range, full: Range) -> Iterator[str]:
+    lower, upper = (
+        found.lower if found.lower > full.lower else None,
+        found.upper if found.upper < full.upper else None,
+    )
+    if found.lower <= found.upper and (lower, upper) != (None, None):
+        yield f"  range: {_element(None, lower, upper)}{' or NaN' * found.nan}"
+
+
+def _arrays(
+    inference: ValueInference, instruction: Instruction
+) -> Iterator[tuple[tuple[int, ...], Shape, dict[str, Any]]]:
+    whole = {question: getattr(inference, question)(instruction) for question in (*_QUESTIONS, "range")}
+    for path, shape in leaves(instruction.shape):
+        answers = whole
+        for index in path:
+            answers = {question: answer[index] for question, answer in answers.items()}
+        yield path, shape, answers
+
+
+def _listed(answer: Any, shape: Shape) -> Any:
+    """Nested lists with an answer for each element, or the one answer of a large array."""
+    if ANY in elements_of(shape, MOST_ELEMENTS) and 0 not in shape.dimensions:
+        return _flat(answer[(slice(1),) * len(shape.dimensions)].tolist())[0]
+    return [] if 0 in shape.dimensions else answer.tolist()
+
+
+def _flat(nested: Any) -> list[Any]:
+    return [item for part in nested for item in _flat(part)] if isinstance(nested, list) else [nested]
+
+
+def _plain(nested: Any) -> Any:
+    """JSON has no infinities and no NaN, so those become strings."""
+    if isinstance(nested, list):
+        return [*map(_plain, nested)]
+    return str(nested) if isinstance(nested, float) and not math.isfinite(nested) else nested
+
+
+def _element(value: object, lower: object, upper: object) -> str:
+    if value is not None:
+        return str(value).lower()
+    return (
+        "?"
+        if lower is upper is None
+        else "..".join("?" if end is None else str(end) for end in (lower, upper))
+    )
+
+
+def _some(items: list[str]) -> str:
+    others = len(items) - _MOST_SHOWN
+    return ", ".join(items[:_MOST_SHOWN]) + (f" and {others:,} more" if others > 0 else "")

@@ -1,0 +1,191 @@
+"""The questions that users ask of a module's values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
+
+import numpy as np
+import numpy.typing as npt
+
+from .._errors import HloError
+from .._handles import Instruction, Module
+from .._shape import Shape
+from .dynamism import Dynamism
+from .elements import elements_of, leaves, wraps
+from .known import PartlyKnown
+from .range import Range
+from .solver import Solver
+
+if TYPE_CHECKING:
+    from .._builder import Builder, Op
+    from .elements import Path
+
+UserRule: TypeAlias = Callable[[Instruction, tuple[Range, ...]], Range | None]
+
+# A larger array gets one answer that holds for all of its elements.
+MOST_ELEMENTS = 1024
+
+
+class ValueInference:
+    """What the values of a module, or of a program being built, can be.
+
+    An answer holds wherever and whenever its instruction is reached. `assume` maps names of the entry's
+    parameters to `(lowest, highest)`. A tuple shape gives a tuple of answers.
+    """
+
+    __module__ = "hlocore"
+
+    def __init__(
+        self, module: Module | Builder, /, *, assume: Mapping[str, tuple[float, float]] | None = None
+    ) -> None:
+        found = module if isinstance(module, Module) else getattr(module, "_module", None)
+        if not isinstance(found, Module) or isinstance(module, Instruction):
+            raise TypeError(f"ValueInference takes a Module or a Builder, not {type(module).__name__}")
+        self._module = found
+        self._assume = dict(assume or {})
+        self._rules: dict[str, UserRule] = {}
+        self._solver: Solver | None = None
+        self._dynamism: Dynamism | None = None
+        if module is found:  # A builder may not have its parameters yet.
+            self._ranges()
+
+    def is_dynamic(self, instruction: Instruction | Op) -> Any:
+        """A read-only bool array that is true where an element may depend on run-time data."""
+        found, dynamism = self._instruction(instruction), self._dependences()
+
+        def answer(path: Path, shape: Shape) -> object:
+            terms = _terms(dynamism.solver, found, path, shape)
+            return _spread([term is None or dynamism.is_dynamic(term) for term in terms], shape, np.bool_)
+
+        return _for_each_leaf(found.shape, answer)
+
+    def depends_on(self, instruction: Instruction | Op) -> tuple[Instruction, ...]:
+        """The sources of run-time data that make any element dynamic, such as parameters and custom calls."""
+        found, dynamism = self._instruction(instruction), self._dependences()
+        terms = [t for path, leaf in leaves(found.shape) for t in _terms(dynamism.solver, found, path, leaf)]
+        return tuple(sorted(dynamism.inputs(t for t in terms if t is not None), key=lambda each: each._id))
+
+    def value(self, instruction: Instruction | Op) -> Any:
+        """A `PartlyKnown` with the elements that have only one possible value."""
+        return self._known(instruction, lambda found, full: None)
+
+    def lower_bound(self, instruction: Instruction | Op) -> Any:
+        """A `PartlyKnown` with the least that each element can be, where its type alone does not say so."""
+        return self._known(instruction, lambda found, full: found.lower if found.lower > full.lower else None)
+
+    def upper_bound(self, instruction: Instruction | Op) -> Any:
+        """A `PartlyKnown` with the most that each element can be, where its type alone does not say so."""
+        return self._known(instruction, lambda found, full: found.upper if found.upper < full.upper else None)
+
+    def range(self, instruction: Instruction | Op) -> Any:
+        """One `Range` that holds every element, which also bounds a float that may be NaN.
+
+        `None` for a value that has no order or no elements.
+        """
+        found, solver = self._instruction(instruction), self._ranges()
+
+        def answer(path: Path, shape: Shape) -> Range | None:
+            joined = None
+            for term in _terms(solver, found, path, shape):
+                if term is None or shape.element_type[0] == "c":
+                    return None
+                each = solver.range(term, found.computation)
+                joined = each if joined is None else each.union(joined)
+            return joined
+
+        return _for_each_leaf(found.shape, answer)
+
+    @overload
+    def register(self, name: str) -> Callable[[UserRule], UserRule]: ...
+    @overload
+    def register(self, name: str, rule: UserRule) -> UserRule: ...
+    def register(self, name: str, rule: UserRule | None = None) -> object:
+        """Sets the rule for an opcode or a custom-call target. Without `rule` it is a decorator.
+
+        A rule takes the instruction and a `Range` for each operand, and returns a `Range`, or `None` to pass.
+        """
+        if rule is None:
+            return lambda rule: self.register(name, rule)
+        self._rules[name] = rule
+        self._solver = None
+        return rule
+
+    def _ranges(self) -> Solver:
+        if self._solver is None or self._solver.is_stale:
+            self._solver = Solver(self._module, self._assume, dict(self._rules))
+        return self._solver
+
+    def _dependences(self) -> Dynamism:
+        if self._dynamism is None or self._dynamism.solver.is_stale:
+            self._dynamism = Dynamism(self._module)
+        return self._dynamism
+
+    def _instruction(self, given: Instruction | Op) -> Instruction:
+        found = getattr(given, "instruction", given)
+        if not isinstance(found, Instruction):
+            raise TypeError(f"expected an Instruction or an Op, not {type(given).__name__}")
+        if found.module is not self._module:
+            raise HloError(f"{found.name} belongs to another builder or module")
+        return found
+
+    def _known(self, instruction: Instruction | Op, end: Callable[[Range, Range], float | None]) -> Any:
+        found, solver = self._instruction(instruction), self._ranges()
+
+        def number(term: int | None) -> float | None:
+            if term is None:
+                return None
+            kind, ty, detail, _ = solver.node(term)
+            if kind == "constant":
+                constant: float = detail
+                return constant
+            if ty[0] == "c":
+                return None
+            bounds = solver.range(term, found.computation)
+            if bounds.is_exact:
+                only: float = bounds.lower
+                return only
+            if bounds.nan or _has_unbounded_divisor(solver, term, found):
+                return None
+            return end(bounds, Range.of_type(ty))
+
+        def answer(path: Path, shape: Shape) -> PartlyKnown:
+            numbers = [number(term) for term in _terms(solver, found, path, shape)]
+            widest = {"s": np.int64, "u": np.uint64}.get(shape.element_type[0], np.float64)
+            values = np.array([0 if each is None else each for each in numbers], widest)
+            return PartlyKnown(
+                _spread(values, shape, shape.dtype if shape.is_array else np.bool_),
+                _spread([each is not None for each in numbers], shape, np.bool_),
+            )
+
+        return _for_each_leaf(found.shape, answer)
+
+
+def _has_unbounded_divisor(solver: Solver, term: int, instruction: Instruction) -> bool:
+    kind, ty, detail, operands = solver.node(term)
+    is_quotient = kind == "apply" and detail == "divide" and wraps(ty)
+    return is_quotient and solver.range(operands[1], instruction.computation) == Range.of_type(ty)
+
+
+def _terms(solver: Solver, instruction: Instruction, path: Path, shape: Shape) -> list[int | None]:
+    if not shape.is_array:
+        return [None]
+    return [solver.term(instruction, element, path) for element in elements_of(shape, MOST_ELEMENTS)]
+
+
+def _for_each_leaf(shape: Shape, answer: Callable[[Path, Shape], object], path: Path = ()) -> Any:
+    if not shape.is_tuple:
+        return answer(path, shape)
+    return tuple(_for_each_leaf(part, answer, (*path, index)) for index, part in enumerate(shape.elements))
+
+
+def _spread(
+    values: Sequence[object] | npt.NDArray[Any], shape: Shape, dtype: npt.DTypeLike
+) -> npt.NDArray[Any]:
+    """A read-only array of `shape` from a value for each element, or from one value for all."""
+    array = np.asarray(values).astype(dtype)
+    sizes = [1 if size is None else size for size in shape.dimensions]
+    try:
+        return np.broadcast_to(array.reshape(() if array.size == 1 else sizes), sizes)
+    except ValueError as error:
+        raise HloError(f"NumPy cannot describe an array of shape {shape}; ask for its `range`") from error

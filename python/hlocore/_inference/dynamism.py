@@ -1,0 +1,233 @@
+"""Which values depend on run-time data, and on which inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from .._handles import Computation, Instruction, Module
+from .elements import elements_of, leaves, operand_shape, row, whole
+from .instructions import is_malformed
+from .origins import ORIGINS
+from .sizes import ELEMENTWISE, size_source
+from .solver import ANY, Site, Solver
+from .table import registrar
+
+# A term, a run-time input, or a computation, which stands for the inputs that arise inside it.
+Cause: TypeAlias = int | Instruction | Computation
+Rule: TypeAlias = Callable[[Site], Iterable[Cause | None]]
+
+RULES: dict[str, Rule] = {}
+_rule = registrar(RULES)
+# Callers are told apart for this many terms. A shared call graph has exponentially many contexts.
+_MOST_IN_CONTEXT = 1 << 17
+# Functions of their operands alone. An opcode that is neither here nor in `RULES` is an input.
+_PURE = (
+    *("after-all", "batch-norm-grad", "batch-norm-inference", "batch-norm-training", "call", "cholesky"),
+    *("conditional", "convolution", "dot", "fft", "fusion", "iota", "ragged-dot", "reduce-window"),
+    *("rng-bit-generator", "scaled-dot", "scan", "scatter", "select-and-scatter", "triangular-solve"),
+)
+
+
+class Dynamism:
+    """Searches back from terms for inputs, and remembers what it finds."""
+
+    def __init__(self, module: Module) -> None:
+        self.solver = Solver(module, keep_selects=True)
+        self._causes: dict[Cause, list[Cause]] = {}
+        self._answers: dict[Cause, bool] = {}
+
+    def is_dynamic(self, term: int) -> bool:
+        answers, seen = self._answers, set[Cause]([term])
+        if term in answers:
+            return answers[term]
+        stack: list[tuple[Cause, Iterator[Cause]]] = [(term, iter(self._causes_of(term)))]
+        while stack:
+            current, rest = stack[-1]
+            cause = next(rest, None)
+            if cause is None:
+                stack.pop()
+                # On a loop's cycle the answer has to wait for the end of the search.
+                if all(each in answers for each in self._causes[current]):
+                    answers[current] = False
+            elif isinstance(cause, Instruction) or answers.get(cause):
+                answers.update((each, True) for each, _ in stack)
+                return True
+            elif cause not in seen and cause not in answers:
+                seen.add(cause)
+                stack.append((cause, iter(self._causes_of(cause))))
+        answers.update(dict.fromkeys(seen, False))
+        return False
+
+    def inputs(self, terms: Iterable[int]) -> set[Instruction]:
+        seen = set[Cause](terms)
+        waiting = list(seen)
+        while waiting:
+            current = waiting.pop()
+            if not isinstance(current, Instruction) and self._answers.get(current, True):
+                fresh = [cause for cause in self._causes_of(current) if cause not in seen]
+                seen.update(fresh)
+                waiting += fresh
+        return {cause for cause in seen if isinstance(cause, Instruction)}
+
+    def _causes_of(self, of: int | Computation) -> list[Cause]:
+        if of not in self._causes:
+            found = _inside(of) if isinstance(of, Computation) else self._of_term(of)
+            self._causes[of] = [cause for cause in dict.fromkeys(found) if cause is not None]
+        return self._causes[of]
+
+    def _of_term(self, term: int) -> Iterable[Cause | None]:
+        kind, _, _, operands = self.solver.node(term)
+        if kind != "opaque":
+            return operands
+        site = (Site if len(self._causes) < _MOST_IN_CONTEXT else _AnyCaller)(self.solver, term)
+        try:
+            return [*RULES.get(site.instruction.opcode, _input)(site), *_sizes(site)]
+        except (LookupError, ValueError, TypeError, ArithmeticError, RuntimeError):
+            if is_malformed(site):
+                return [site.instruction]
+            raise
+
+
+class _AnyCaller(Site):
+    """A site whose operands are what any caller makes them."""
+
+    def operand(self, index: int, element: int = ANY, path: Sequence[int] = ()) -> int | None:
+        return self.solver.term(self.instruction.operands[index], element, path)
+
+
+def _is_input(instruction: Instruction) -> bool:
+    if instruction.opcode == "constant":
+        return instruction.module._graph.constant_bytes(instruction._id) is None
+    if instruction.opcode != "custom-call":
+        return instruction.opcode not in RULES
+    attributes = instruction.attributes
+    if attributes.get("custom_call_target") == "SetBound":
+        literal = attributes.get("literal")
+        says_static = isinstance(literal, tuple) and len(literal) == 2 and not any(literal[1].flat)
+        return not says_static
+    return bool(attributes.get("custom_call_target") != "Sharding")
+
+
+def _inside(computation: Computation) -> Iterator[Cause]:
+    for instruction in computation.instructions:
+        yield from instruction.called_computations
+        if _is_input(instruction):
+            yield instruction
+
+
+def _sizes(site: Site) -> Iterator[Cause]:
+    """The dynamic sizes of the operands, which decide what is read."""
+    opcode = site.instruction.opcode
+    if opcode in ELEMENTWISE or opcode in ("set-dimension-size", "get-dimension-size", "tuple"):
+        return
+    for index, operand in enumerate(site.instruction.operands):
+        for dimension, is_dynamic in enumerate(operand.shape.dynamic_dimensions):
+            if is_dynamic:
+                yield size_source(site, index, dimension)
+
+
+def _all_of(solver: Solver, instruction: Instruction) -> Iterator[int | None]:
+    for path, leaf in leaves(instruction.shape):
+        yield from (solver.term(instruction, element, path) for element in elements_of(leaf))
+
+
+def _input(site: Site) -> Iterator[Cause | None]:
+    yield site.instruction
+    yield from _everything(site)
+
+
+@_rule(*_PURE)
+def _everything(site: Site) -> Iterator[Cause | None]:
+    for index in range(len(site.instruction.operands)):
+        yield from whole(site, index)
+    yield from site.instruction.called_computations
+
+
+@_rule(*ELEMENTWISE, "map")
+def _elementwise(site: Site) -> Iterator[Cause | None]:
+    for index, operand in enumerate(site.instruction.operands):
+        is_aligned = operand.shape.dimensions == site.instruction.shape.dimensions
+        yield from [site.operand(index, site.element)] if is_aligned else whole(site, index)
+    yield from site.instruction.called_computations
+
+
+@_rule(*ORIGINS)
+def _copied(site: Site) -> Iterable[Cause | None]:
+    finder = ORIGINS[site.instruction.opcode](site)
+    try:
+        term = next(finder)
+        while True:
+            term = finder.send(site.full if term is None else site.solver.range(term))
+    except StopIteration as stop:
+        candidates, choosers = stop.value
+    return [*choosers, *candidates, *site.instruction.called_computations]
+
+
+@_rule("constant")
+def _constant(site: Site) -> Iterable[Cause | None]:
+    return [site.instruction] * _is_input(site.instruction)
+
+
+@_rule("custom-call")
+def _custom_call(site: Site) -> Iterable[Cause | None]:
+    return _input(site) if _is_input(site.instruction) else _everything(site)
+
+
+@_rule("get-dimension-size")
+def _get_dimension_size(site: Site) -> Iterable[Cause | None]:
+    (dimension,) = site.instruction.attributes["dimensions"]
+    return [size_source(site, 0, dimension)] if operand_shape(site, 0).dynamic_dimensions[dimension] else []
+
+
+@_rule("dynamic-reshape")
+def _dynamic_reshape(site: Site) -> Iterable[Cause | None]:
+    return _everything(site)
+
+
+@_rule("topk")
+def _topk(site: Site) -> Iterable[Cause | None]:
+    return row(site, 0, [len(operand_shape(site, 0).dimensions) - 1])
+
+
+@_rule("reduce")
+def _reduce(site: Site) -> Iterator[Cause | None]:
+    count = len(site.instruction.operands) // 2
+    for index in range(count):
+        yield from row(site, index, site.instruction.attributes["dimensions"])
+        yield from whole(site, count + index)
+    yield from site.instruction.called_computations
+
+
+@_rule("while")
+def _while(site: Site) -> Iterator[Cause | None]:
+    yield site.operand(0, site.element, site.path)
+    yield from _trips(site, site.instruction)
+
+
+def _trips(site: Site, loop: Instruction) -> Iterator[Cause | None]:
+    """What a loop does to one element of its state, and what decides how often."""
+    yield site.solver.term(loop.attributes["body"].root, site.element, site.path)
+    yield site.solver.term(loop.attributes["condition"].root, 0)
+
+
+@_rule("parameter")
+def _parameter(site: Site) -> Iterator[Cause | None]:
+    solver, computation = site.solver, site.instruction.computation
+    callers = computation.callers
+    if not callers:
+        yield site.instruction
+    for caller in callers:
+        if caller.opcode == "while":
+            yield solver.term(caller.operands[0], site.element, site.path)
+            yield from _trips(site, caller)
+        elif caller.opcode in ("call", "fusion"):
+            yield solver.term(
+                caller.operands[site.instruction.parameter_number or 0], site.element, site.path
+            )
+        else:
+            for operand in caller.operands:
+                yield from _all_of(solver, operand)
+            yield from caller.called_computations
+            if _is_input(caller):
+                yield caller

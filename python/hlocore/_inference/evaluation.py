@@ -1,0 +1,132 @@
+"""Exact values of small operations whose operands are all known, from the evaluator."""
+
+from __future__ import annotations
+
+import math
+import weakref
+
+from .._errors import HloError
+from .._evaluation import evaluate
+from .elements import leaves, static_sizes
+from .range import Range, is_integer
+from .solver import ANY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from .._handles import Instruction
+    from .._shape import Shape
+    from .elements import Asking
+    from .solver import Site, Solver
+
+MOST_ELEMENTS = 1 << 12
+_STEP_BUDGET = 1 << 22
+_MEMORY_BUDGET = 1 << 24
+# The rules of the other opcodes are exact by themselves, or these cannot be run.
+_EVALUATED = frozenset(
+    (
+        *("batch-norm-grad", "batch-norm-inference", "batch-norm-training", "bitcast", "bitcast-convert"),
+        *("convolution", "dot", "map", "ragged-dot", "reduce", "reduce-window", "scaled-dot", "scan"),
+        *("scatter", "select-and-scatter", "sort", "stochastic-convert", "topk", "while"),
+    )
+)
+
+# For each instruction and the terms of its operands, the result, or `None` if there is none.
+_results: weakref.WeakKeyDictionary[Solver, dict[tuple[int | None, ...], Any]] = weakref.WeakKeyDictionary()
+
+
+def evaluated(site: Site) -> Asking[Range | None]:
+    """The exact range of `site`, if its operands are small and known."""
+    instruction = site.instruction
+    if instruction.opcode not in _EVALUATED or _count(instruction.shape) > MOST_ELEMENTS:
+        return None
+    operands = instruction.operands
+    if sum(_count(operand.shape) for operand in operands) > MOST_ELEMENTS:
+        return None
+    if site.solver.portable and not _is_portable(instruction):
+        return None
+    arrays = [(i, path, leaf) for i, operand in enumerate(operands) for path, leaf in leaves(operand.shape)]
+    key = (instruction._id, *[site.operand(index, ANY, path) for index, path, _ in arrays])
+    results = _results.setdefault(site.solver, {})
+    if key not in results:
+        numbers: list[list[float]] = []
+        for index, path, leaf in arrays:
+            numbers.append([])
+            for element in range(int(_count(leaf))):
+                term = site.operand(index, element, path)
+                number = None if term is None else (yield from _number(site.solver, term))
+                if number is None:
+                    results[key] = None
+                    return None
+                numbers[-1].append(number)
+        results[key] = _run(instruction, iter(numbers))
+    result = results[key]
+    if result is None:
+        return None
+    for index in site.path:
+        result = result[index]
+    return range_of_array(result, site.ty, site.element)
+
+
+def range_of_array(array: Any, ty: str, element: int) -> Range:
+    """The range of one element of a NumPy array, or of all for `ANY`."""
+    import numpy as np
+
+    flat = array.reshape(-1) if element == ANY else array.reshape(-1)[element : element + 1]
+    if ty[0] == "c" or not flat.size:
+        return Range.of_type(ty)
+    if is_integer(ty):
+        return Range(int(flat.min()), int(flat.max()))
+    with np.errstate(invalid="ignore"):
+        flat = flat if ty == "f64" else flat.astype(np.float32, copy=False)
+        lower, upper = float(np.fmin.reduce(flat)), float(np.fmax.reduce(flat))
+        return Range.exactly(lower) if math.isnan(lower) else Range(lower, upper, bool(np.isnan(flat).any()))
+
+
+def _number(solver: Solver, term: int) -> Asking[float | None]:
+    kind, ty, detail, _ = solver.node(term)
+    if kind == "constant":
+        number: float = detail
+        return number
+    found = yield term
+    # A range does not tell the two zeros of a float apart.
+    return found.lower if found.is_exact and (found.lower or is_integer(ty)) else None
+
+
+def _count(shape: Shape) -> float:
+    """The elements in a shape. Dynamic sizes and complex numbers, which have no terms, count as endless."""
+    sizes = [None if leaf.element_type[0] == "c" else static_sizes(leaf) for _, leaf in leaves(shape)]
+    return sum(math.inf if each is None else math.prod(each) for each in sizes)
+
+
+def _is_portable(instruction: Instruction) -> bool:
+    """Whether every backend gives one result: no float is involved, and no order is left open."""
+    opcode, attributes = instruction.opcode, instruction.attributes
+    if opcode == "while" or (opcode == "scatter" and not attributes.get("unique_indices")):
+        return False
+    if opcode == "sort" and len(instruction.operands) > 1 and not attributes.get("is_stable"):
+        return False
+    inner = [each for callee in instruction.called_computations for each in callee.instructions]
+    return not any(each.called_computations for each in inner) and all(
+        is_integer(leaf.element_type)
+        for each in (instruction, *instruction.operands, *inner)
+        for _, leaf in leaves(each.shape)
+    )
+
+
+def _run(instruction: Instruction, numbers: Iterator[list[float]]) -> Any:
+    import numpy as np
+
+    def argument(shape: Shape) -> object:
+        if not shape.is_array:
+            return tuple(map(argument, shape.elements)) if shape.is_tuple else None
+        widest = {"s": np.int64, "u": np.uint64}.get(shape.element_type[0], np.float64)
+        return np.array(next(numbers), widest).astype(shape.dtype).reshape(static_sizes(shape) or ())
+
+    try:
+        arguments = [argument(operand.shape) for operand in instruction.operands]
+        return evaluate(instruction, *arguments, step_budget=_STEP_BUDGET, memory_budget=_MEMORY_BUDGET)
+    except HloError:
+        return None

@@ -1,0 +1,47 @@
+"""Traces a dynamic dimension back to what sets its size."""
+
+from __future__ import annotations
+
+from . import elementwise, floats, integers
+from .solver import ANY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._handles import Instruction
+    from .solver import Site
+
+ELEMENTWISE = elementwise.UNKNOWN.union(elementwise.RULES, integers.RULES, floats.RULES, ["compare"])
+_MOST_STEPS = 256
+
+
+def size_source(site: Site, index: int, dimension: int) -> int | Instruction:
+    """The term of the size of an operand's dimension, or else the instruction that the size comes from."""
+    solver, holder = site.solver, site.instruction.operands[index]
+    shape = holder.shape
+    # Going by the term crosses calls and tuples, and keeps to the caller that `site` was reached from.
+    term = site.operand(index, ANY)
+    found = solver.site(term) if term is not None and solver.node(term)[0] == "opaque" else None
+    if found is not None and not found.path:
+        other = found.instruction.shape
+        if (other.dimensions, other.dynamic_dimensions) == (shape.dimensions, shape.dynamic_dimensions):
+            holder = found.instruction
+    for _ in range(_MOST_STEPS):
+        opcode, operands = holder.opcode, holder.operands
+        if opcode == "dynamic-reshape":
+            setter = 1 + dimension
+        elif opcode == "set-dimension-size" and holder.attributes["dimensions"] == (dimension,):
+            setter = 1
+        elif opcode == "set-dimension-size" or opcode in ELEMENTWISE:
+            sized = [o for o in operands if o.shape.dynamic_dimensions[dimension : dimension + 1] == (True,)]
+            if not sized:
+                break
+            holder = sized[0]
+            continue
+        else:
+            break
+        if found is not None and found.instruction == holder:
+            size = found.operand(setter, 0)
+        else:
+            size = solver.term(operands[setter], 0)
+        return holder if size is None else size
+    return holder
