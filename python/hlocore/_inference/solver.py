@@ -52,7 +52,10 @@ class Site:
 
 
 class Solver:
-    """With `portable`, no answer rests on a float operation that backends round differently."""
+    """With `portable`, no answer rests on a float operation that backends round differently.
+
+    Opaque floats are then unknown, which also spares loop analysis a walk through the whole model.
+    """
 
     def __init__(
         self,
@@ -90,7 +93,7 @@ class Solver:
         return self._loops
 
     def term(self, instruction: Instruction, element: int = ANY, path: Sequence[int] = ()) -> int | None:
-        """The term of an element wherever its instruction is reached, or `None` if there is no such element."""
+        """The term of an element wherever its instruction is reached, or `None` if there is none."""
         return self.terms.element(instruction._id, path, element, None)
 
     def node(self, term: int) -> tuple[str, str, Any, list[int]]:
@@ -128,7 +131,7 @@ class Solver:
             kind, ty, _, _ = self.node(part)
             if kind not in ("apply", "constant"):
                 values = context.range(part)
-                if not (is_integer(ty) or ty == "pred"):
+                if not is_integer(ty):
                     return result
                 work *= int(values.upper - values.lower) + 1
                 if work > _MOST_TRIED:
@@ -145,7 +148,7 @@ class Solver:
             form = None
             if kind == "constant":
                 form = ({}, detail)
-            elif kind == "apply" and detail in linear.OPERATIONS:
+            elif kind == "apply" and detail in linear.OPERATIONS and ty != "pred":
                 if missing := [operand for operand in operands if operand not in self._forms]:
                     pending += missing
                     continue
@@ -189,8 +192,12 @@ class Solver:
         """The range of an opaque term, from the rule for its instruction."""
         site = Site(self, term)
         instruction, opcode = site.instruction, site.instruction.opcode
+        if instruction._id in self._assumed:
+            return self._assumed[instruction._id]
+        if self.portable and not is_integer(site.ty):
+            return site.full
         if opcode == "parameter":
-            return self._assumed.get(instruction._id) or self.loops.parameter(site)
+            return self.loops.parameter(site)
         if self._rules:
             target = instruction.attributes.get("custom_call_target") if opcode == "custom-call" else None
             if (rule := self._rules.get(str(target)) or self._rules.get(opcode)) is not None:

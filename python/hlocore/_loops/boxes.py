@@ -12,21 +12,23 @@ from .ranking import Bounds
 # Enough for anything that halves a 64-bit range, even on every other trip.
 _MOST_TRIPS = 140
 # Roughly how many terms may be worked out in all.
-_BUDGET = 60_000
+_BUDGET = 30_000
 _MOST_CHOICES = 3
 
 
 def step_boxes(model: Model, *, split: bool) -> Bounds:
     """With `split`, each outcome of an undecided select gets a box of its own."""
     solver = model.solver
-    parts = solver.terms.closure([model.condition, *model.nexts.values()])
+    parts = solver.terms.closure([model.condition, *model.short_nexts.values()])
     selects = (solver.node(part) for part in parts)
     choices = list(
         dict.fromkeys(operands[0] for _, _, operation, operands in selects if operation == "select")
     )
-    if split and not (choices and all(values.is_exact for values in model.first_box().values())):
+    first = model.first_box()
+    is_closed = model.short_nexts == model.nexts and all(first[state].is_exact for state in model.nexts)
+    if split and not (choices and is_closed and model.varying_parts(model.condition)):
         return 0, math.inf
-    boxes, lower, budget = [model.first_box()], math.inf, _BUDGET if split else _BUDGET // 10
+    boxes, lower, budget = [first], math.inf, _BUDGET if split else _BUDGET // 20
     for trip in range(_MOST_TRIPS):
         following: dict[tuple[object, ...], Box] = {}
         for box in boxes:

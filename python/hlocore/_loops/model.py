@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 from .._inference.context import Context
 from .._inference.range import TRUE, Range, is_float
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 # The range of each variable.
 Box = dict[int, Range]
 
+_LONGEST_UPDATE = 80
+_MOST_UPDATES = 16
+
 
 class Model:
     """`outer` is what holds where the loop is reached. State that never changes is not a variable."""
@@ -28,6 +32,13 @@ class Model:
         self.starts = {state: start for state, start, _ in variables}
         self.nexts = {state: next for state, _, next in variables if next is not None}
 
+    @cached_property
+    def short_nexts(self) -> dict[int, int]:
+        """The updates that are cheap enough to work out again and again."""
+        sizes = {state: len(self.solver.terms.closure([next])) for state, next in self.nexts.items()}
+        chosen = sorted((state for state in sizes if sizes[state] <= _LONGEST_UPDATE), key=sizes.__getitem__)
+        return {state: self.nexts[state] for state in chosen[:_MOST_UPDATES]}
+
     def first_box(self) -> Box:
         return {state: self.solver.tightest(start, self.outer) for state, start in self.starts.items()}
 
@@ -38,12 +49,12 @@ class Model:
     def after(self, trip: Context) -> Box:
         """The state after a trip."""
         return {
-            state: trip.range(self.nexts[state]) if state in self.nexts else self._full(state)
+            state: trip.range(self.short_nexts[state]) if state in self.short_nexts else self._full(state)
             for state in self.starts
         }
 
     def invariant(self, patience: int = 2) -> Box:
-        """Ranges that hold whenever the condition is tested. They widen to the type's after `patience` rounds."""
+        """Ranges that hold whenever the condition is tested. They widen after `patience` rounds."""
         first = box = self.first_box()
         rounds = 0
         while (trip := self.running(box)) is not None:

@@ -32,7 +32,7 @@ class LoopValues:
     def __init__(self, solver: Solver) -> None:
         self._solver = solver
         self._trips: dict[int, Bounds] = {}
-        self._nested = 0
+        self._open: set[int] = set()
 
     def _model(self, loop: int, *also: int) -> Model:
         return Model(self._solver, loop, self._solver.guarded(self._solver.module._graph.parent(loop)), also)
@@ -70,7 +70,7 @@ class LoopValues:
         return all(self._solver.form(model.nexts[state])[0].get(state) == 1 for state in integers)
 
     def limiting_inputs(self, loop: int) -> list[int]:
-        """The instructions whose values set a loop's upper bound, with nothing but their type to limit them."""
+        """The instructions whose values set a loop's upper bound, with only their type to limit them."""
         solver, model, upper = self._solver, self._model(loop), self.trips(loop)[1]
         if model.is_malformed:
             return []
@@ -121,9 +121,9 @@ class LoopValues:
         """An element of the state when the condition is tested and has `outcome`, or either."""
         solver = self._solver
         state = solver.terms.state(loop, site.path, site.element)
-        if state is None or solver.node(state)[1] != site.ty or self._nested >= _MOST_NESTED:
+        if state is None or solver.node(state)[1] != site.ty or loop in self._open or len(self._open) >= _MOST_NESTED:
             return site.full
-        self._nested += 1
+        self._open.add(loop)
         try:
             model = self._model(loop, state)
             if model.is_malformed:
@@ -138,7 +138,7 @@ class LoopValues:
             values = ((outcome and tested.where(model.condition, outcome)) or tested).range(state)
             return values.intersect(self._counted(model, state, tested, outcome) or values) or values
         finally:
-            self._nested -= 1
+            self._open.remove(loop)
 
     def _counted(self, model: Model, state: int, tested: Context, outcome: Range | None) -> Range | None:
         """A counter's range from its start, its step and the number of trips."""
