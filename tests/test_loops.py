@@ -114,7 +114,8 @@ def test_a_spent_budget_leaves_a_true_lower_bound():
     text = counter("f32", 0, "LT", 1000, 1)
     assert only_loop(text).trip_count == 1000
     cut_short = only_loop(text, step_budget=10)
-    assert (cut_short.lower_bound, cut_short.upper_bound, cut_short.infinite) == (11, None, False)
+    assert 10 < cut_short.lower_bound < 1000
+    assert (cut_short.upper_bound, cut_short.infinite) == (None, False)
     assert "budget" in cut_short.reason
     with pytest.raises(hlo.HloError, match="step budget"):
         only_loop(text, step_budget=-1)
@@ -138,6 +139,7 @@ def test_a_count_that_rests_on_subnormals_is_not_claimed():
 def test_an_annotation_is_reported_and_never_trusted(config, annotated):
     found = only_loop(counter("s32", 0, "LT", 10, 1, attributes=f", backend_config={config}"))
     assert (found.trip_count, found.annotated_trip_count) == (10, annotated)
+    assert found.contradicts_annotation == (annotated is not None)
 
 
 def test_induction_and_auxiliary_indices():
@@ -157,9 +159,45 @@ def test_a_limit_that_is_an_input_is_named():
         {"i": ZERO, "n": ("s32[]", "parameter(0)")}, "more = pred[] compare(i, n), direction=LT", INCREMENT
     )
     found = only_loop(text)
-    assert (found.trip_count, found.induction_index) == (None, 0)
+    assert (found.trip_count, found.upper_bound, found.induction_index) == (None, 2**31 - 1, 0)
     assert [input.name for input in found.depends_on] == ["n"]
     assert "parameter n" in found.reason
+
+
+def test_an_assumption_bounds_a_loop():
+    text = loop(
+        {"i": ZERO, "n": ("s32[]", "parameter(0)")}, "more = pred[] compare(i, n), direction=LT", INCREMENT
+    )
+    found = only_loop(text, assume={"n": (3, 40)})
+    assert (found.lower_bound, found.upper_bound, found.depends_on) == (3, 40, ())
+    assert only_loop(text, assume={"n": (7, 7)}).trip_count == 7
+    with pytest.raises(hlo.HloError, match="no parameter called 'm'"):
+        only_loop(text, assume={"m": (0, 1)})
+
+
+@pytest.mark.parametrize("ty", ["s4", "u4"])
+def test_counters_with_assumed_starts_steps_and_limits_have_true_bounds(ty):
+    rng, scalar, bounded = random.Random(ty), f"{ty}[]", 0
+    for _ in range(400):
+        direction, update = rng.choice(list(COMPARISONS)), rng.choice(list(UPDATES))
+        assume = {name: sorted(wrap(ty, rng.getrandbits(4)) for _ in range(2)) for name in "ink"}
+        assume["k"] = rng.choice([assume["k"], [1, 1], [1, 2]])
+        text = loop(
+            {name: (scalar, f"parameter({number})") for number, name in enumerate("ink")},
+            f"more = pred[] compare(i, n), direction={direction}",
+            f"next_i = {scalar} {update}(i, k)",
+        )
+        counts = {
+            simulate(start, lambda i: COMPARISONS[direction](i, n), lambda i: wrap(ty, UPDATES[update](i, k)))
+            for start, n, k in itertools.product(*(range(low, high + 1) for low, high in assume.values()))
+        }
+        found = only_loop(text, assume=assume)
+        assert not found.infinite or counts == {None}, (text, assume)
+        assert found.lower_bound <= min(counts - {None}, default=found.lower_bound), (text, assume)
+        if found.upper_bound is not None:
+            assert None not in counts and max(counts) <= found.upper_bound, (text, assume)
+            bounded += 1
+    assert bounded > 100
 
 
 def test_parents_are_the_loops_directly_around():
@@ -188,16 +226,22 @@ def test_a_long_chain_and_a_doubling_call_graph_are_walked_without_recursion():
 
 
 @pytest.mark.parametrize("path", corpus.hlo_files("jax/loops"))
-def test_no_answer_contradicts_the_measured_truth(path):
+def test_each_answer_is_the_measured_truth(path):
     truth = json.loads((path.parent / "truth.json").read_text())[path.name]
     (found,) = hlo.analyze_loops(hlo.load(path))
-    assert found.trip_count in (None, truth["exact"])
-    assert truth["infinite"] or not found.infinite
-    if truth["max"] is None:
-        assert found.upper_bound is None
-    else:
-        assert found.lower_bound <= truth["max"]
-        assert found.upper_bound is None or found.upper_bound >= truth["max"]
+    assert (found.trip_count, found.upper_bound) == (truth["exact"], truth["max"])
+    assert found.infinite == truth["infinite"]
+    assert bool(found.depends_on) == (truth["kind"] == "input_bound" or path.stem == "ne_input_stride_2")
+
+
+@pytest.mark.parametrize(
+    ("name", "bounds"),
+    [("cpu_diffrax.b380012920.hlo", [7, 10, 10_000]), ("cpu_gemma2_2b_keras_jax.hlo.gz", [31])],
+)
+def test_solver_and_decode_loops_are_bounded(name, bounds, shared):
+    (path,) = (shared / "corpus/public/dumps").rglob(name)
+    found = sorted(loop.upper_bound for loop in hlo.analyze_loops(hlo.load(path)))
+    assert all(ours <= bound for ours, bound in zip(found, bounds, strict=True))
 
 
 @pytest.mark.parametrize("path", corpus.hlo_files("jax", "public/dumps"))

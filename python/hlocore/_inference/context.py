@@ -94,7 +94,7 @@ class Context:
         if self._parent and (term < self._floor or not operands or self._allowance < 0):
             return (yield self._parent, term)
         if kind == "opaque":
-            return (yield from self.solver.opaque(term))
+            return _of_type((yield from self.solver.opaque(term)), ty)
         if kind == "state":
             return Range.of_type(ty)
         if detail == "select":
@@ -103,7 +103,7 @@ class Context:
         for operand in operands:
             ranges.append((yield operand))
         if kind == "either":
-            return _union(ranges)
+            return _of_type(_union(ranges), ty)
         result = bounds(detail, ty, self.solver.node(operands[-1])[1], ranges)
         if result.is_exact:
             return result
@@ -200,3 +200,10 @@ def _union(ranges: list[Range]) -> Range:
     for other in ranges[1:]:
         result = result.union(other)
     return result
+
+
+def _of_type(values: Range, ty: str) -> Range:
+    """In an invalid module, a value can arrive from an operand of another type."""
+    full = Range.of_type(ty)
+    is_whole = isinstance(values.lower, int) and isinstance(values.upper, int)
+    return values if not is_integer(ty) or (is_whole and full.contains(values)) else full

@@ -121,8 +121,7 @@ class Solver:
             result.is_exact
             or kind != "apply"
             or is_float(ty)
-            or (not any(self.node(o)[3] for o in operands)
-            and len(set(operands)) == len(operands))
+            or (not any(self.node(o)[3] for o in operands) and len(set(operands)) == len(operands))
         ):
             return result
         parts = self.terms.closure([term])

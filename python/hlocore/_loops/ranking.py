@@ -77,7 +77,9 @@ class Ranking:
         if operation == "not":
             return self._streak(operands[0], not wanted, running)
         if operation == ("and" if wanted else "or"):
-            a, b = (self._streak(operand, wanted, running) for operand in operands)
+            # The smaller side goes first, so that a long test of data cannot use up the limit on parts.
+            sides = sorted(operands, key=lambda side: len(self._solver.terms.closure([side])))
+            a, b = (self._streak(side, wanted, running) for side in sides)
             return min(a[0], b[0]), min(a[1], b[1])
         if operation in ("and", "or"):
             return self._either(term, wanted, running)

@@ -121,7 +121,12 @@ class LoopValues:
         """An element of the state when the condition is tested and has `outcome`, or either."""
         solver = self._solver
         state = solver.terms.state(loop, site.path, site.element)
-        if state is None or solver.node(state)[1] != site.ty or loop in self._open or len(self._open) >= _MOST_NESTED:
+        if (
+            state is None
+            or solver.node(state)[1] != site.ty
+            or loop in self._open
+            or len(self._open) >= _MOST_NESTED
+        ):
             return site.full
         self._open.add(loop)
         try:

@@ -40,7 +40,7 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
             }
             None => {
                 let lower = *first_doubt.get_or_insert(trip);
-                if trip - lower > u128::from(budget / SHARE_IN_DOUBT).max(64) {
+                if trip - lower > u128::from(budget / SHARE_IN_DOUBT).max(1 << 12) {
                     return (Trips { lower, ..Trips::default() }, false);
                 }
             }
