@@ -144,7 +144,7 @@ class Solver:
         pending = [term]
         while term not in self._forms:
             kind, ty, detail, operands = self.node(top := pending[-1])
-            form = None
+            form: linear.Form | None = None
             if kind == "constant":
                 form = ({}, detail)
             elif kind == "apply" and detail in linear.OPERATIONS and ty != "pred":

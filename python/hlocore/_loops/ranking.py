@@ -105,7 +105,8 @@ class Ranking:
 
     def _either(self, term: int, wanted: bool, running: Context) -> Bounds:
         """The longest of the lanes, as under `vmap`, if a lane that has stopped stays stopped."""
-        operation, lanes, pending = self._solver.node(term)[2], [], [term]
+        operation, pending = self._solver.node(term)[2], [term]
+        lanes: list[int] = []
         while pending:
             if len(lanes) + len(pending) > 1024:
                 return UNKNOWN

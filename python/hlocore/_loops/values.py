@@ -12,6 +12,8 @@ from .ranking import Bounds, Ranking
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .._inference.solver import Site, Solver
 
 # How many loops may wait on one another's values. It keeps Python's stack short.
@@ -51,7 +53,7 @@ class LoopValues:
 
     def _tightened(self, model: Model, bounds: Bounds) -> Bounds:
         bounds = _both(bounds, Ranking(model, model.outer).trips())
-        attempts = [
+        attempts: list[Callable[[], Bounds]] = [
             lambda: Ranking(
                 model, model.outer.given(model.invariant(_FLOAT_PATIENCE if bounds[0] > 1000 else 2))
             ).trips(),
