@@ -2,7 +2,7 @@
 
 from . import checked
 from ._core import __version__
-from ._errors import BudgetError, HloError, ParseError, UnsupportedError
+from ._errors import BudgetError, HloError, ParseError, PassError, UnsupportedError
 from ._evaluation import evaluate
 from ._handles import Computation, Instruction, Module
 from ._loading import load, parse
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ._inference.api import ValueInference
     from ._inference.known import PartlyKnown
     from ._inference.range import Range
+    from ._passes import PassRecord, Pipeline, PipelineResult, simplify
 
 __all__ = [
     "BudgetError",
@@ -34,6 +35,10 @@ __all__ = [
     "Op",
     "ParseError",
     "PartlyKnown",
+    "PassError",
+    "PassRecord",
+    "Pipeline",
+    "PipelineResult",
     "Range",
     "Reachability",
     "Shape",
@@ -48,6 +53,7 @@ __all__ = [
     "evaluate",
     "load",
     "parse",
+    "simplify",
 ]
 
 # These import NumPy or much else, and so load on first use, which keeps the command quick to start.
@@ -55,9 +61,13 @@ _LAZY = {
     "Builder": "._builder",
     "Op": "._builder",
     "PartlyKnown": "._inference.known",
+    "PassRecord": "._passes",
+    "Pipeline": "._passes",
+    "PipelineResult": "._passes",
     "Range": "._inference.range",
     "ValueInference": "._inference.api",
     "constants": ".constants",
+    "simplify": "._passes",
 }
 
 

@@ -49,3 +49,16 @@ class BudgetError(HloError):
     """An evaluation needs more steps or more memory than its budget allows."""
 
     __module__ = "hlocore"
+
+
+class PassError(HloError):
+    """The pass called `pass_name` failed, and its edits were undone. `__cause__` is what it raised."""
+
+    __module__ = "hlocore"
+
+    def __init__(self, message: str, pass_name: str) -> None:
+        super().__init__(message, pass_name)
+        self.pass_name = pass_name
+
+    def __str__(self) -> str:
+        return str(self.args[0])

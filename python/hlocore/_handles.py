@@ -74,7 +74,7 @@ class Module:
             known = _core.opcode_names()
             wrapped, _, stage = opcode.rpartition("-")
             if opcode not in known and not (wrapped in known and stage in ("start", "update", "done")):
-                hint = _suggestion(opcode.lower().replace("_", "-"), [*known, *self.opcode_counts()])
+                hint = suggestion(opcode.lower().replace("_", "-"), [*known, *self.opcode_counts()])
                 raise HloError(f"{opcode!r} is not an opcode{hint}")
         return self._instructions(found)
 
@@ -325,7 +325,7 @@ def _shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def _suggestion(word: str, choices: list[str]) -> str:
+def suggestion(word: str, choices: list[str]) -> str:
     from difflib import get_close_matches
 
     close = get_close_matches(word, choices, n=1)

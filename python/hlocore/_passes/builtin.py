@@ -1,0 +1,45 @@
+"""The passes that have a name, and their order in the default pipeline."""
+
+from __future__ import annotations
+
+from .. import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import TypeAlias
+
+    from .._handles import Module
+
+    # The execution threads to work on, or `None` for all.
+    Threads: TypeAlias = list[str] | None
+    # What a pass rewrote and what it held back from, as labels with counts.
+    # It changed the module if and only if it lists a rewrite.
+    Outcome: TypeAlias = tuple[Sequence[tuple[str, int]], Sequence[tuple[str, int]]]
+    # It is given a valid module, and is rolled back if it raises.
+    BuiltinPass: TypeAlias = Callable[[Module, Threads], Outcome]
+
+
+class Rewrite:
+    """A pass in the core. It cannot fail halfway, so it needs no snapshot."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, module: Module, threads: Threads) -> Outcome:
+        return _core.run_rewrite(module._graph, self._name, threads)
+
+
+# The command line reads this table at start-up, so a pass in Python imports what is slow only when it runs.
+PASSES: dict[str, BuiltinPass] = {
+    "call-inliner": Rewrite("call-inliner"),
+    "dce": Rewrite("dce"),
+    "inline-useful-calls": Rewrite("inline-useful-calls"),
+    "simplify-conditional": Rewrite("simplify-conditional"),
+    "tuple-simplifier": Rewrite("tuple-simplifier"),
+}
+
+# The default pipeline brings the cheap passes to their fixed point before each pass that needs inference.
+DEFAULT = "default"
+CHEAP: tuple[str, ...] = ("inline-useful-calls", "simplify-conditional", "tuple-simplifier", "dce")
+INFERRED: tuple[str, ...] = ()
