@@ -106,7 +106,7 @@ def test_step_budget():
 
 def test_a_wrong_annotation_is_shown():
     text = module(loop("w", 7), start("w", extra=', backend_config={"known_trip_count":{"n":"6"}}'))
-    assert "w: 7 trips (XLA's annotation says 6)" in run("analyze", "-", stdin=text.encode())[1]
+    assert "w: 7 trips (XLA's annotation of 6 is wrong)" in run("analyze", "-", stdin=text.encode())[1]
 
 
 def test_a_folder_gives_its_modules_in_order_and_survives_a_bad_one(tmp_path):

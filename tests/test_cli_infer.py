@@ -43,6 +43,13 @@ def test_infer_takes_names_and_assumptions():
     assert [line for line in output.splitlines() if "range" in line] == ["  range: 0..9", "  range: -4..9"]
 
 
+def test_names_may_follow_options():
+    expected = run("infer", "-", "least", "zero", "--assume", "n=-4..9", stdin=TEXT)
+    assert expected[0] == 0
+    assert run("infer", "-", "--assume", "n=-4..9", "least", "zero", stdin=TEXT) == expected
+    assert run("infer", "-", "least", "--assume", "n=-4..9", "zero", stdin=TEXT) == expected
+
+
 def test_infer_writes_json():
     (root,) = json.loads(run("infer", "-", "--json", stdin=TEXT)[1])["instructions"]
     mixed, large, endless = root["arrays"]
@@ -59,6 +66,7 @@ def test_infer_writes_json():
         (["r"], 1, "as in more/r"),
         (["--assume", "m=1"], 1, "no parameter called 'm'"),
         (["--assume", "n=3..1"], 2, "at most HI"),
+        (["--absent"], 2, "unrecognized arguments: --absent"),
         (["--assume", "n"], 2, "is not NAME=LO..HI"),
     ],
 )

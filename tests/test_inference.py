@@ -283,6 +283,30 @@ def test_a_rule_can_be_registered_after_a_question(b):
     assert inference.range(result * 2) == Range(6, 22)
 
 
+@pytest.mark.parametrize("ty", ["f16", "bf16", "f32", "f64", "f8e4m3fn"])
+@pytest.mark.parametrize("number", [0.1, -0.7, 1e-3, 3])
+def test_a_stated_range_holds_the_float_that_its_end_becomes(b, ty, number):
+    x = b.parameter(ty, "x")
+    call = b.custom_call("same", [x], f"{ty}[]")
+    inference = hlo.ValueInference(b, assume={"x": (number, number)})
+    inference.register("same", lambda instruction, operands: Range(number, number))
+    stored = float(np.array(number).astype(x.instruction.shape.dtype))
+    for found in (inference.range(x), inference.range(call)):
+        assert found.lower <= stored <= found.upper
+        assert found.upper - found.lower < 0.1
+
+
+def test_an_assumed_end_beyond_a_float_type_is_infinite(b):
+    x = b.parameter("f32", "x")
+    for end in (1e39, 10**400):
+        assert hlo.ValueInference(b, assume={"x": (1, end)}).range(x) == Range(1.0, np.inf)
+
+
+def test_a_complex_parameter_takes_no_range(b):
+    with pytest.raises(hlo.HloError, match="no order"):
+        hlo.ValueInference(b.build(b.parameter("c64", "z")), assume={"z": (0, 1)})
+
+
 def test_wrong_arguments_are_refused(b):
     module = b.build(b.parameter("s32", "n"))
     with pytest.raises(hlo.HloError, match="no parameter called 'm'"):

@@ -21,7 +21,7 @@ def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    options = _parser().parse_args(arguments)
+    options = _parse(sys.argv[1:] if arguments is None else arguments)
     try:
         status: int = options.run(options)
         sys.stdout.flush()
@@ -45,7 +45,7 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
     return argparse.HelpFormatter(prog, width=80)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "hlocore", description="Read and analyse XLA HLO programs without XLA.", formatter_class=_formatter
     )
@@ -57,4 +57,10 @@ def _parser() -> argparse.ArgumentParser:
         )
         subcommand.add_arguments(subparser)
         subparser.set_defaults(run=subcommand.run)
-    return parser
+    options, left_over = parser.parse_known_args(arguments)
+    if not left_over:
+        return options
+    if arguments[0] not in _SUBCOMMANDS:
+        parser.error(f"unrecognized arguments: {' '.join(left_over)}")
+    # A name may follow an option. This way of parsing is not the first choice, because it mishandles `--`.
+    return subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])

@@ -9,6 +9,7 @@ from .._errors import HloError
 from .._handles import Computation, Instruction, Module
 from . import linear
 from .context import Context
+from .floats import rounded
 from .range import FALSE, TRUE, Range, bits, is_float, is_integer
 
 TYPE_CHECKING = False
@@ -105,6 +106,11 @@ class Solver:
 
     def site(self, term: int) -> Site:
         return Site(self, term)
+
+    def reads_assumption(self, term: int) -> bool:
+        """Whether a term is made from a parameter that was given a range."""
+        parts = map(self.node, self.terms.closure([term]) if self._assumed else ())
+        return any(kind == "opaque" and detail[0] in self._assumed for kind, _, detail, _ in parts)
 
     def assuming(self, facts: dict[int, Range]) -> Context:
         return self.root.given(facts)
@@ -219,11 +225,21 @@ class Solver:
 def _within_type(lower: float, upper: float, ty: str, origin: str, nan: bool = False) -> Range:
     full = Range.of_type(ty)
     low, high = max(lower, full.lower), min(upper, full.upper)
-    if low <= high and not is_float(ty) and not ty.startswith("c"):
-        low, high, nan = math.ceil(low), math.floor(high), False
+    if low <= high and is_integer(ty):
+        low, high = math.ceil(low), math.floor(high)
     if not low <= high:
         raise HloError(f"{origin} gives the range {lower}..{upper}, which holds no {ty}")
-    return Range(low, high, nan)
+    if is_float(ty):
+        # Whoever writes 0.1 for an f32 means the f32 that 0.1 becomes, which is a little greater.
+        return rounded(ty, _as_float(low), _as_float(high), nan)
+    return Range(low, high) if is_integer(ty) else full
+
+
+def _as_float(number: float) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
 
 
 def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
@@ -235,6 +251,8 @@ def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
             raise HloError(f"the entry computation has no parameter called {name!r}")
         if not parameter.shape.is_array:
             raise HloError(f"a range can be assumed only for an array, and {name} is {parameter.shape}")
+        if parameter.shape.element_type.startswith("c"):
+            raise HloError(f"a range cannot be assumed for {name}, because complex numbers have no order")
         ranges[parameter._id] = _within_type(
             lower, upper, parameter.shape.element_type, f"the assumption on {name}"
         )

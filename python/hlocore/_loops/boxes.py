@@ -29,7 +29,9 @@ def step_boxes(model: Model, *, split: bool) -> Bounds:
     if split and not (choices and is_closed and model.varying_parts(model.condition)):
         return 0, math.inf
     boxes, lower, budget = [first], math.inf, _BUDGET if split else _BUDGET // 20
-    for trip in range(_MOST_TRIPS):
+    most = min(_MOST_TRIPS, solver.step_budget)
+    # The condition is tested once more than the body runs.
+    for trip in range(most + 1):
         following: dict[tuple[object, ...], Box] = {}
         for box in boxes:
             budget -= len(parts)
@@ -50,7 +52,7 @@ def step_boxes(model: Model, *, split: bool) -> Bounds:
             all(box[state].contains(previous[0][state]) for state in box) for box in boxes
         ):
             return min(lower, trip + 1), math.inf
-    return min(lower, _MOST_TRIPS), math.inf
+    return min(lower, most + 1), math.inf
 
 
 def _cases(running: Context, choices: list[int]) -> list[Context]:

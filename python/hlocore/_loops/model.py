@@ -19,6 +19,8 @@ Box = dict[int, Range]
 
 _LONGEST_UPDATE = 80
 _MOST_UPDATES = 16
+# Following one float can reveal another, such as its step.
+_MOST_FLOAT_ROUNDS = 3
 
 
 class Model:
@@ -27,6 +29,14 @@ class Model:
     def __init__(self, solver: Solver, loop: int, outer: Context, also: Sequence[int] = ()) -> None:
         self.solver, self.loop, self.outer = solver, loop, outer
         recurrence = solver.terms.recurrence(loop, also)
+        # The core does not follow a float that starts as data, but one with an assumed range is worth it.
+        for _ in range(_MOST_FLOAT_ROUNDS):
+            unfollowed = [(state, start) for state, start, next in (recurrence or (0, []))[1] if next is None]
+            ranged = [state for state, start in unfollowed if solver.reads_assumption(start)]
+            if not ranged:
+                break
+            also = [*also, *ranged]
+            recurrence = solver.terms.recurrence(loop, also)
         self.is_malformed = recurrence is None
         self.condition, variables = recurrence or (0, [])
         self.starts = {state: start for state, start, _ in variables}
