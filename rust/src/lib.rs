@@ -7,5 +7,6 @@ mod bindings;
 pub mod diagnostic;
 pub mod eval;
 pub mod ir;
+pub mod rewrite;
 pub mod text;
 pub mod verify;

@@ -62,18 +62,29 @@ fn add_instruction(
     operands: Vec<u32>,
     attributes: Vec<(String, Bound<'_, PyAny>)>,
 ) -> PyResult<u32> {
-    let (opcode, shape, name) = opcode_shape_name;
-    let state = &mut *graph.write(py);
+    graph.edit(py, |state| add(state, target, opcode_shape_name, &operands, &attributes))
+}
+
+fn add(
+    state: &mut State,
+    target: Target,
+    (opcode, shape, name): (String, Option<String>, Option<String>),
+    operands: &[u32],
+    attributes: &[(String, Bound<'_, PyAny>)],
+) -> PyResult<u32> {
     let opcode = Opcode::from_name(&opcode).ok_or_else(|| refusal(format!("`{opcode}` is not an opcode")))?;
     let (computation, before) = match target {
         Target::Existing(id) => (Some(state.computation_id(id)?), None),
         Target::New(_, before) => (None, before.map(|id| state.computation_id(id)).transpose()?),
     };
-    let operands: Vec<InstId> = state.instruction_ids(&operands)?;
+    let operands: Vec<InstId> = state.instruction_ids(operands)?;
     let attributes: Vec<Attribute> =
         attributes.iter().map(|(name, value)| attribute(state, name, value)).collect::<PyResult<_>>()?;
     let stated = shape.map(|shape| text::parse_shape(&shape, &mut state.shapes)).transpose()?;
     let shape = stated.map_or_else(|| state.shapes.intern(Shape::Token).map_err(refusal), Ok)?;
+    if attributes.iter().any(|new| matches!(new.key.form(), Form::Computation | Form::Computations)) {
+        state.editor().settle_order();
+    }
 
     let id = state.draft(
         computation,
@@ -88,7 +99,7 @@ fn add_instruction(
         return Err(error);
     }
     match target {
-        Target::Existing(_) => state.append(id),
+        Target::Existing(_) => state.editor().append(id),
         Target::New(name, _) => _ = state.start_computation(&name, id, before),
     }
     Ok(id.0)
@@ -97,14 +108,15 @@ fn add_instruction(
 /// Makes `root` the result of a computation that is being built, and that computation the entry if asked.
 #[pyfunction]
 fn finish_computation(py: Python<'_>, graph: &Graph, root: u32, is_entry: bool) -> PyResult<()> {
-    let state = &mut *graph.write(py);
-    let root = state.instruction_id(root)?;
-    state.set_root(root);
-    if is_entry {
-        let computation = state[root].computation;
-        state.set_entry(computation);
-    }
-    Ok(())
+    graph.edit(py, |state| {
+        let root = state.instruction_id(root)?;
+        state.set_root(root);
+        if is_entry {
+            let computation = state[root].computation;
+            state.set_entry(computation);
+        }
+        Ok(())
+    })
 }
 
 /// A new module whose entry is a copy of `computation`.
@@ -121,9 +133,11 @@ fn extract_computation(py: Python<'_>, graph: &Graph, computation: u32) -> PyRes
 /// Copies the entry of `source`, which nothing else may hold, into `graph`.
 #[pyfunction]
 fn import_entry(py: Python<'_>, graph: &Graph, source: &Graph, before: Option<u32>) -> PyResult<u32> {
-    let (from, state) = (&*source.read(py), &mut *graph.write(py));
-    let before = before.map(|id| state.computation_id(id)).transpose()?;
-    Ok(py.detach(|| state.import(from, from.entry(), before)).map_err(refusal)?.0)
+    let from = &*source.read(py);
+    graph.edit(py, |state| {
+        let before = before.map(|id| state.computation_id(id)).transpose()?;
+        Ok(py.detach(|| state.import(from, from.entry(), before)).map_err(refusal)?.0)
+    })
 }
 
 /// A constant's elements as HLO text.

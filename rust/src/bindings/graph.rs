@@ -12,12 +12,14 @@ use super::values::{Written, written};
 use crate::analysis::CallGraph;
 use crate::analysis::lookup::{self, Groups, Names};
 use crate::ir::{CompId, InstId, Key, Module, Opcode};
+use crate::rewrite::{Editor, Links, Outcome, Rewriter, Snapshot, Tally};
 use crate::text;
 
 /// Tables that are built on first demand, and hold until the next edit.
 #[derive(Default)]
 struct Tables {
     users: OnceLock<()>,
+    is_valid: OnceLock<()>,
     names: OnceLock<Names>,
     positions: OnceLock<Vec<u32>>,
     calls: OnceLock<CallGraph>,
@@ -32,12 +34,17 @@ fn table<'a, T: Send + Sync>(
     cell.get().unwrap_or_else(|| py.detach(|| cell.get_or_init(build)))
 }
 
+fn removed(name: &str) -> PyErr {
+    HloError::new_err(format!("`{name}` was removed from its module"))
+}
+
 /// What the lock guards. It derefs to the module.
 pub struct State {
     module: Module,
     /// The number of edits so far.
     pub version: u64,
     tables: Tables,
+    links: Links,
 }
 
 impl Deref for State {
@@ -55,18 +62,47 @@ impl DerefMut for State {
 }
 
 impl State {
+    pub fn editor(&mut self) -> Editor<'_> {
+        Editor::new(&mut self.module, &mut self.links)
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        snapshot.restore(&mut self.module);
+        self.links = Links::default();
+    }
+
+    /// Notes that the module verifies, until the next edit.
+    pub fn mark_valid(&self) {
+        self.tables.is_valid.get_or_init(|| ());
+    }
+
+    fn note_edit(&mut self) {
+        self.version += 1;
+        self.tables = Tables::default();
+    }
+
     pub fn instruction_ids(&self, ids: &[u32]) -> PyResult<Vec<InstId>> {
         ids.iter().map(|&id| self.instruction_id(id)).collect()
     }
 
     pub fn instruction_id(&self, id: u32) -> PyResult<InstId> {
-        let exists = (id as usize) < self.instruction_id_limit();
-        exists.then_some(InstId(id)).ok_or_else(|| HloError::new_err("the instruction is not in the module"))
+        match InstId(id) {
+            id if id.index() >= self.instruction_id_limit() => {
+                Err(HloError::new_err("there is no such instruction"))
+            }
+            id if self.is_live(id) => Ok(id),
+            id => Err(removed(self.instruction_name(id))),
+        }
     }
 
     pub fn computation_id(&self, id: u32) -> PyResult<CompId> {
-        let exists = (id as usize) < self.computation_id_limit();
-        exists.then_some(CompId(id)).ok_or_else(|| HloError::new_err("the computation is not in the module"))
+        match CompId(id) {
+            id if id.index() >= self.computation_id_limit() => {
+                Err(HloError::new_err("there is no such computation"))
+            }
+            id if self[id].is_removed => Err(removed(self.computation_name(id))),
+            id => Ok(id),
+        }
     }
 
     pub fn positions(&self, py: Python<'_>) -> &[u32] {
@@ -87,29 +123,73 @@ pub struct Graph(RwLock<State>);
 
 impl Graph {
     pub fn new(module: Module) -> Self {
-        Self(RwLock::new(State { module, version: 0, tables: Tables::default() }))
+        Self(RwLock::new(State { module, version: 0, tables: Tables::default(), links: Links::default() }))
     }
 
     /// Locks the module for reading, and detaches from the interpreter if it has to wait.
     /// For long work, take `let module = &*graph.read(py)` and use it inside `py.detach`.
     pub fn read(&self, py: Python<'_>) -> RwLockReadGuard<'_, State> {
+        loop {
+            let state = self.peek(py);
+            if state.links.is_settled() {
+                return state;
+            }
+            drop(state);
+            let state = &mut *self.lock(py);
+            py.detach(|| state.editor().settle());
+        }
+    }
+
+    /// Like `read`, but the lists of instructions and computations may lag behind the edits.
+    fn peek(&self, py: Python<'_>) -> RwLockReadGuard<'_, State> {
         self.0.read_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Locks the module for an edit, and forgets what was derived from it.
-    pub fn write(&self, py: Python<'_>) -> RwLockWriteGuard<'_, State> {
-        let mut state = self.0.write_py_attached(py).unwrap_or_else(PoisonError::into_inner);
-        state.version += 1;
-        state.tables = Tables::default();
-        state
+    fn lock(&self, py: Python<'_>) -> RwLockWriteGuard<'_, State> {
+        self.0.write_py_attached(py).unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn detached<T: Send>(&self, py: Python<'_>, ask: impl FnOnce(&State) -> T + Send) -> T {
+    /// Makes an edit, which changes nothing if it fails, and forgets what was derived from the module.
+    pub fn edit<T>(&self, py: Python<'_>, change: impl FnOnce(&mut State) -> PyResult<T>) -> PyResult<T> {
+        let state = &mut *self.lock(py);
+        change(state).inspect(|_| state.note_edit())
+    }
+
+    /// Runs a pass on a module that is known to be valid, and gives its rewrites and its guards.
+    pub fn rewrite(
+        &self,
+        py: Python<'_>,
+        threads: Option<&[String]>,
+        pass: impl FnOnce(&mut Rewriter<'_>) + Send,
+    ) -> PyResult<(Tally, Tally)> {
+        let state = &mut *self.lock(py);
+        if state.tables.is_valid.get().is_none() {
+            return Err(HloError::new_err("the module has changed since it was verified"));
+        }
+        let Outcome { rewrites, guards } = py.detach(|| Rewriter::run(state.editor(), threads, pass));
+        if !rewrites.is_empty() {
+            state.note_edit();
+            state.mark_valid();
+        }
+        Ok((rewrites, guards))
+    }
+
+    pub fn detached<T: Send>(&self, py: Python<'_>, ask: impl FnOnce(&State) -> T + Send) -> T {
         let module = &*self.read(py);
         py.detach(|| ask(module))
     }
 
     fn instruction<T>(&self, py: Python<'_>, id: u32, ask: impl FnOnce(&State, InstId) -> T) -> PyResult<T> {
+        let module = self.peek(py);
+        Ok(ask(&module, module.instruction_id(id)?))
+    }
+
+    fn listed_instruction<T>(
+        &self,
+        py: Python<'_>,
+        id: u32,
+        ask: impl FnOnce(&State, InstId) -> T,
+    ) -> PyResult<T> {
         let module = self.read(py);
         Ok(ask(&module, module.instruction_id(id)?))
     }
@@ -131,7 +211,11 @@ type FrameParts = (Option<String>, Option<u32>, Option<u32>, Option<String>);
 impl Graph {
     #[getter]
     fn version(&self, py: Python<'_>) -> u64 {
-        self.read(py).version
+        self.peek(py).version
+    }
+
+    fn is_known_valid(&self, py: Python<'_>) -> bool {
+        self.peek(py).tables.is_valid.get().is_some()
     }
 
     fn name(&self, py: Python<'_>) -> String {
@@ -139,7 +223,7 @@ impl Graph {
     }
 
     fn entry(&self, py: Python<'_>) -> u32 {
-        self.read(py).entry().0
+        self.peek(py).entry().0
     }
 
     fn computations(&self, py: Python<'_>) -> Vec<u32> {
@@ -196,7 +280,8 @@ impl Graph {
     }
 
     fn root(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
-        self.computation(py, id, |module, id| module[id].root.0)
+        let module = self.peek(py);
+        Ok(module[module.computation_id(id)?].root.0)
     }
 
     fn parameters(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
@@ -245,7 +330,7 @@ impl Graph {
     }
 
     fn position(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
-        self.instruction(py, id, |module, id| module.positions(py)[id.index()])
+        self.listed_instruction(py, id, |module, id| module.positions(py)[id.index()])
     }
 
     fn operands(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
@@ -253,7 +338,13 @@ impl Graph {
     }
 
     fn users(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
-        self.instruction(py, id, |module, id| {
+        // Between edits, the module's own table would have to be built again for each question.
+        if self.instruction(py, id, |module, id| module.links.is_linked(module[id].computation))? {
+            let state = &mut *self.lock(py);
+            let id = state.instruction_id(id)?;
+            return Ok(plain(&state.editor().users_in_order(id)));
+        }
+        self.listed_instruction(py, id, |module, id| {
             // The first question builds the module's own table, which has to happen detached.
             table(py, &module.tables.users, || _ = module.users(id));
             plain(module.users(id))
@@ -274,7 +365,7 @@ impl Graph {
     }
 
     fn control_successors(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
-        self.instruction(py, id, |module, id| {
+        self.listed_instruction(py, id, |module, id| {
             let successors =
                 table(py, &module.tables.control_successors, || lookup::control_successors(module));
             successors.get(id).map(|id| id.0).collect()

@@ -2,10 +2,12 @@
 
 mod building;
 mod checked;
+mod editing;
 mod errors;
 mod evaluate;
 mod graph;
 mod loops;
+mod passes;
 mod reachability;
 mod reading;
 mod terms;
@@ -20,8 +22,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<graph::Graph>()?;
     building::register(module)?;
     checked::register(module)?;
+    editing::register(module)?;
     evaluate::register(module)?;
     loops::register(module)?;
+    passes::register(module)?;
     reachability::register(module)?;
     reading::register(module)?;
     terms::register(module)?;

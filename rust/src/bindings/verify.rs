@@ -31,8 +31,11 @@ fn report(module: &Module, Fault { instruction, message }: Fault, known: &mut (u
 fn verify(py: Python<'_>, graph: &Graph) -> Vec<Report> {
     let module = &*graph.read(py);
     py.detach(|| {
-        let mut known = (0, 1);
-        crate::verify::verify(module).into_iter().map(|fault| report(module, fault, &mut known)).collect()
+        let (faults, mut known) = (crate::verify::verify(module), (0, 1));
+        if faults.is_empty() {
+            module.mark_valid();
+        }
+        faults.into_iter().map(|fault| report(module, fault, &mut known)).collect()
     })
 }
 

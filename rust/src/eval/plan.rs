@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Literal;
 use super::program::Program;
-use crate::ir::{CompId, InstId, Key, Module, Opcode};
+use crate::ir::{CompId, InstId, Module, Opcode};
 
 pub(super) type Plans = HashMap<CompId, Rc<Plan>>;
 
@@ -41,8 +41,7 @@ impl Plan {
     pub fn new(module: &Module, id: CompId, plans: &Plans) -> Self {
         let computation = &module[id];
         let has_side_effect = |id: InstId| {
-            module[id].wrapped.unwrap_or(module[id].opcode).has_side_effect()
-                || module.flag(id, Key::CustomCallHasSideEffect)
+            module.has_own_side_effect(id)
                 || module
                     .callees(id)
                     .any(|callee| plans.get(&callee).is_some_and(|plan| plan.has_side_effect))

@@ -1,8 +1,11 @@
 //! Adding instructions and computations to a module.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{Attribute, CompId, Computation, InstId, Instruction, Key, Module, Opcode, ShapeId, Span};
+use super::{
+    Attribute, CompId, Computation, InstId, Instruction, Key, Module, Opcode, ShapeId, Span, push_int,
+};
 
 /// An edit that was refused. The module is as it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +41,23 @@ impl Module {
 
     /// `stem.N`, with a number that no name in the module has.
     pub(crate) fn unique_name(&mut self, stem: &str) -> Span {
+        let stem = self.add_text(split_suffix(stem).0);
+        self.numbered(stem)
+    }
+
+    /// Like `unique_name`, for a name that this module holds.
+    pub(crate) fn unique_name_like(&mut self, name: Span) -> Span {
+        let length = split_suffix(self.text_at(name)).0.len();
+        let (start, stem) = (self.source.len() + self.pools.text.len(), name.start()..name.start() + length);
+        match stem.start.checked_sub(self.source.len()) {
+            None => self.pools.text.push_str(&self.source[stem]),
+            Some(first) => self.pools.text.extend_from_within(first..first + length),
+        }
+        self.numbered(Span::new(start, start + length))
+    }
+
+    /// Extends `stem`, the last text that was added, with an unused number.
+    fn numbered(&mut self, stem: Span) -> Span {
         // Counting on from a suffix that no real module reaches could overflow, and cannot collide with it.
         let suffix = |name| split_suffix(name).1.filter(|&suffix| suffix < 1 << 62);
         let last = self.last_suffix.unwrap_or_else(|| {
@@ -46,7 +66,9 @@ impl Module {
             names.filter_map(|name| suffix(self.text_at(name))).max().unwrap_or(0)
         });
         self.last_suffix = Some(last + 1);
-        self.add_text(&format!("{}.{}", split_suffix(stem).0, last + 1))
+        self.pools.text.push('.');
+        push_int(&mut self.pools.text, last + 1);
+        Span::new(stem.start(), self.source.len() + self.pools.text.len())
     }
 
     /// `name` itself, unless it has a numeric suffix. The caller knows that its computation has no such name.
@@ -64,6 +86,7 @@ impl Module {
         let instruction = Instruction {
             opcode: new.opcode,
             wrapped: None,
+            is_removed: false,
             shape: new.shape,
             computation: computation.unwrap_or(CompId(self.computations.len() as u32)),
             position: Instruction::NO_POSITION,
@@ -104,7 +127,14 @@ impl Module {
         };
         let attributes = Span::default();
         let id = self.insert_computation(
-            Computation { name, attributes, instructions: Vec::new(), parameters: Vec::new(), root: first },
+            Computation {
+                name,
+                attributes,
+                instructions: Vec::new(),
+                parameters: Vec::new(),
+                root: first,
+                is_removed: false,
+            },
             before,
         );
         self.append(first);
@@ -118,6 +148,25 @@ impl Module {
         self.order.insert(place.unwrap_or(self.order.len()), id);
         self.users = OnceLock::new();
         id
+    }
+
+    /// `attributes` with the one called `name` set or removed. The old list stays as it is.
+    pub(crate) fn with_attribute(&mut self, attributes: Span, name: &str, new: Option<Attribute>) -> Span {
+        let is_named = |&old: &Attribute| match old.key {
+            Key::Other => self.written(old).is_some_and(|(found, _)| found == name),
+            key => key.name() == name,
+        };
+        let Range { start, end } = attributes.range();
+        let found = self.pools.attributes[start..end].iter().position(is_named).map(|index| start + index);
+        if found.is_none() && new.is_none() {
+            return attributes;
+        }
+        let (pool, gap) = (&mut self.pools.attributes, found.map_or(end..end, |at| at..at + 1));
+        let first = pool.len();
+        pool.extend_from_within(start..gap.start);
+        pool.extend(new);
+        pool.extend_from_within(gap.end..end);
+        Span::new(first, pool.len())
     }
 
     pub fn set_root(&mut self, root: InstId) {

@@ -68,6 +68,7 @@ impl Importer<'_> {
             instructions: self.renumbered(&from[id].instructions),
             parameters: self.renumbered(&from[id].parameters),
             root: self.instructions[&from[id].root],
+            is_removed: false,
         };
         self.computations.insert(id, self.to.insert_computation(copy, before));
         Ok(())

@@ -19,6 +19,7 @@ pub struct Instruction {
     /// The `slice` of `slice-start`, XLA's short form of an async instruction. The start then holds
     /// the wrapped operation's attributes and calls no wrapper computation.
     pub wrapped: Option<Opcode>,
+    pub is_removed: bool,
     pub shape: ShapeId,
     pub computation: CompId,
     /// Where the instruction starts in the source text, or `NO_POSITION`.
@@ -46,6 +47,7 @@ pub struct Computation {
     /// By parameter number.
     pub parameters: Vec<InstId>,
     pub root: InstId,
+    pub is_removed: bool,
 }
 
 /// The rows of the tables that `stack_frame_id` points into, as text. Row `n` is at index `n - 1`.
@@ -159,6 +161,11 @@ impl Module {
     /// One more than the greatest computation id, for sizing side tables.
     pub fn computation_id_limit(&self) -> usize {
         self.computations.len()
+    }
+
+    /// Whether an instruction is still in the module.
+    pub fn is_live(&self, id: InstId) -> bool {
+        !self[id].is_removed && !self[self[id].computation].is_removed
     }
 
     pub fn instruction_name(&self, id: InstId) -> &str {

@@ -123,6 +123,26 @@ impl Module {
         }
     }
 
+    /// The control predecessors, and the instructions that the text of an unknown attribute names.
+    pub fn named_instructions(&self, id: InstId) -> impl Iterator<Item = InstId> + '_ {
+        let lists = self.attributes(id).iter().map(|attribute| match attribute.stored {
+            Stored::Instructions(span) => &self.pools.instructions[span.range()],
+            _ => &[],
+        });
+        lists.flatten().copied()
+    }
+
+    pub fn is_sharded(&self, id: InstId) -> bool {
+        self.attributes(id).iter().any(|attribute| attribute.key == Key::Sharding)
+    }
+
+    /// Whether an instruction has a side effect, leaving aside what it calls.
+    pub fn has_own_side_effect(&self, id: InstId) -> bool {
+        let opcode = self[id].wrapped.unwrap_or(self[id].opcode);
+        opcode.has_side_effect()
+            || opcode == Opcode::CustomCall && self.flag(id, Key::CustomCallHasSideEffect)
+    }
+
     pub fn parameter_number(&self, id: InstId) -> Option<usize> {
         usize::try_from(self.int(id, Key::ParameterNumber)?).ok()
     }

@@ -227,6 +227,29 @@ impl Shapes {
         leaves
     }
 
+    /// The number of arrays and tuples in a shape.
+    pub fn node_count(&self, id: ShapeId) -> u64 {
+        self.entries[id.index()].nodes
+    }
+
+    /// Equal, where no layout counts as the row-major one.
+    pub fn interchangeable(&self, a: ShapeId, b: ShapeId) -> bool {
+        let is_row_major = |array: &ArrayShape| {
+            array.layout.as_ref().is_none_or(|Layout { minor_to_major, details }| {
+                details.is_empty() && minor_to_major.iter().rev().copied().eq(0..array.rank() as i64)
+            })
+        };
+        a == b
+            || self.without_layout(a) == self.without_layout(b)
+                && match (&self[a], &self[b]) {
+                    (Shape::Array(a), Shape::Array(b)) => is_row_major(a) && is_row_major(b),
+                    (Shape::Tuple(a), Shape::Tuple(b)) => {
+                        a.iter().zip(b).all(|(&a, &b)| self.interchangeable(a, b))
+                    }
+                    _ => false,
+                }
+    }
+
     /// Equal but for layouts and for which dimensions are dynamic. `?` matches any size.
     pub fn compatible(&self, a: ShapeId, b: ShapeId) -> bool {
         if a == b || self.without_layout(a) == self.without_layout(b) {

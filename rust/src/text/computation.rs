@@ -117,7 +117,14 @@ impl Parser<'_> {
             }
         }
         let attributes = Span::default();
-        self.module.computations.push(Computation { name, attributes, instructions, parameters, root });
+        self.module.computations.push(Computation {
+            name,
+            attributes,
+            instructions,
+            parameters,
+            root,
+            is_removed: false,
+        });
         self.module.order.push(id);
         Ok(id)
     }

@@ -136,8 +136,17 @@ impl Parser<'_> {
         let id = InstId(self.module.instructions.len() as u32);
         let computation = CompId(self.module.computations.len() as u32);
         let position = name.start() as u32;
-        let instruction =
-            Instruction { opcode, wrapped: None, shape, computation, position, name, operands, attributes };
+        let instruction = Instruction {
+            opcode,
+            wrapped: None,
+            is_removed: false,
+            shape,
+            computation,
+            position,
+            name,
+            operands,
+            attributes,
+        };
         self.module.instructions.push(instruction);
         self.scope.instructions.push(id);
         if name.is_empty() {

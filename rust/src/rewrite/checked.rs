@@ -1,0 +1,275 @@
+//! The edits that users make. Each is checked, and a refused one leaves the module as it was.
+
+use foldhash::HashSet;
+
+use super::editor::{Editor, Ids, Place};
+use crate::ir::{Attribute, CompId, EditError, InstId, Key, Opcode, Value};
+use crate::verify::verify_instruction;
+
+type Result<T = ()> = std::result::Result<T, EditError>;
+
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err(EditError(format!($($message)+)))
+    };
+}
+
+/// Attributes of the `HloModule` line that describe the entry's result.
+const RESULT_DESCRIPTIONS: [&str; 2] = ["input_output_alias", "allow_spmd_sharding_propagation_to_output"];
+
+impl Editor<'_> {
+    fn check_neighbours(&self, id: InstId, other: InstId) -> Result {
+        if self[id].computation != self[other].computation {
+            let (name, other) = (self.instruction_name(id), self.instruction_name(other));
+            refuse!("`{name}` and `{other}` are in different computations");
+        }
+        Ok(())
+    }
+
+    fn rank(&mut self, id: InstId) -> u64 {
+        let computation = self.link_around(id);
+        self.links.ranks(computation)[id.index()]
+    }
+
+    /// `ends` and what they depend on, as far back as `start`.
+    fn needed_since(&mut self, start: InstId, ends: &[InstId]) -> HashSet<InstId> {
+        let (least, mut needed, mut pending) = (self.rank(start), HashSet::default(), ends.to_vec());
+        while let Some(id) = pending.pop() {
+            if self.rank(id) >= least && needed.insert(id) {
+                pending.extend(self.operands(id).iter().copied().chain(self.named_instructions(id)));
+            }
+        }
+        needed
+    }
+
+    /// Moves those of `ids` that come after `anchor` to just ahead of it, in their order.
+    fn hoist(&mut self, ids: HashSet<InstId>, anchor: InstId) {
+        let least = self.rank(anchor);
+        let mut ranked: Vec<_> = ids.into_iter().map(|id| (self.rank(id), id)).collect();
+        ranked.sort_unstable();
+        for (_, id) in ranked.into_iter().filter(|&(rank, _)| rank > least) {
+            self.move_before(id, anchor);
+        }
+    }
+
+    /// What has to move ahead of `id` for it to depend on `inputs`.
+    fn needed_for(&mut self, id: InstId, inputs: &[InstId]) -> Result<HashSet<InstId>> {
+        inputs.iter().try_for_each(|&input| self.check_neighbours(id, input))?;
+        let needed = self.needed_since(id, inputs);
+        if needed.contains(&id) {
+            refuse!("`{}` would depend on itself", self.instruction_name(id));
+        }
+        Ok(needed)
+    }
+
+    /// Sets operands, each given as a user and a place in the pool, unless a user becomes invalid.
+    fn set_uses(&mut self, uses: &[(InstId, usize)], old: InstId, new: InstId) -> Result {
+        uses.iter().for_each(|&(user, place)| self.set_use(user, place, new));
+        let mut seen = HashSet::default();
+        let mut users = uses.iter().filter(|(user, _)| seen.insert(*user));
+        users.try_for_each(|&(user, _)| verify_instruction(self, user)).map_err(|fault| {
+            uses.iter().for_each(|&(user, place)| self.set_use(user, place, old));
+            EditError(fault)
+        })
+    }
+
+    /// Makes `new` stand for `old`, except in what `new` itself depends on.
+    pub fn replace_uses(&mut self, old: InstId, new: InstId) -> Result {
+        self.check_neighbours(old, new)?;
+        let (wanted, given) = (self[old].shape, self[new].shape);
+        if self.shapes.without_layout(wanted) != self.shapes.without_layout(given) {
+            let (wanted, given) = (self.shapes.to_text(wanted), self.shapes.to_text(given));
+            let (old, new) = (self.instruction_name(old), self.instruction_name(new));
+            refuse!("`{old}` is {wanted}, but `{new}` is {given}");
+        }
+        if old == new {
+            return Ok(());
+        }
+        let mut needed = self.needed_since(old, &[new]);
+        let uses: Vec<_> = self.links.uses(old).filter(|(user, _)| !needed.contains(user)).collect();
+        let value = self.in_layout(Place::EndOf(self[old].computation), new, wanted);
+        self.set_uses(&uses, old, value).inspect_err(|_| {
+            if value != new {
+                self.remove(value);
+            }
+        })?;
+        needed.insert(value);
+        if let Some((first, _)) = uses.into_iter().min_by_key(|&(user, _)| self.rank(user)) {
+            self.hoist(needed, first);
+        }
+        if self.is_root(old) {
+            self.module.set_root(value);
+        }
+        let metadata = self.attributes(old).iter().copied().find(|found| found.key == Key::Metadata);
+        if self[new].position().is_none() && self.attribute(new, Key::Metadata).is_none() {
+            self.set_attribute_named(new, Key::Metadata.name(), metadata);
+        }
+        Ok(())
+    }
+
+    pub fn replace_operand(&mut self, id: InstId, index: usize, new: InstId) -> Result {
+        let Some(old) = self.operand(id, index) else {
+            refuse!("`{}` has no operand {index}", self.instruction_name(id));
+        };
+        let needed = self.needed_for(id, &[new])?;
+        self.set_uses(&[(id, self[id].operands.start() + index)], old, new)?;
+        self.hoist(needed, id);
+        Ok(())
+    }
+
+    /// Only a computation that nothing calls can change its shape.
+    pub fn replace_root(&mut self, root: InstId) -> Result {
+        let computation = self[root].computation;
+        let (wanted, given) = (self[self[computation].root].shape, self[root].shape);
+        let mut value = root;
+        if self.shapes.without_layout(wanted) == self.shapes.without_layout(given) {
+            value = self.in_layout(Place::EndOf(computation), root, wanted);
+        } else {
+            self.settle();
+            let caller = self.instructions().find(|&site| self.callees(site).any(|id| id == computation));
+            if let Some(caller) = caller {
+                let (wanted, given) = (self.shapes.to_text(wanted), self.shapes.to_text(given));
+                let (caller, root) = (self.instruction_name(caller), self.instruction_name(root));
+                refuse!("`{caller}` expects {wanted} from the computation, but `{root}` is {given}");
+            }
+            if computation == self.entry() {
+                self.describe_result(root);
+            }
+        }
+        self.module.set_root(value);
+        Ok(())
+    }
+
+    fn describe_result(&mut self, root: InstId) {
+        const LAYOUT: &str = "entry_computation_layout";
+        let (module, mut header) = (&mut *self.module, Vec::new());
+        let stated =
+            module.text_named(module.header_attributes(), LAYOUT).and_then(|text| text.split_once("->"));
+        if let Some((parameters, _)) = stated {
+            let text = format!("{LAYOUT}={parameters}->{}}}", module.shapes.to_text(module[root].shape));
+            header.push((LAYOUT, Some(module.new_attribute(Key::Other, Value::Text(&text)))));
+        }
+        for (name, attribute) in header.into_iter().chain(RESULT_DESCRIPTIONS.map(|name| (name, None))) {
+            module.attributes = module.with_attribute(module.attributes, name, attribute);
+        }
+    }
+
+    fn check_unnamed(&mut self, id: InstId) -> Result<Ids> {
+        self.link_around(id);
+        let followers = Ids::from_slice(self.links.followers(id));
+        let names = |follower: &&InstId| matches!(self.attribute(**follower, Key::NamedInstructions), Some(Value::Instructions(ids)) if ids.contains(&id));
+        if let Some(&follower) = followers.iter().find(names) {
+            refuse!(
+                "an attribute of `{}` names `{}`",
+                self.instruction_name(follower),
+                self.instruction_name(id)
+            );
+        }
+        Ok(followers)
+    }
+
+    /// Removes an instruction with no users. What had to follow it then follows its control predecessors.
+    pub fn remove_unused(&mut self, id: InstId) -> Result {
+        let followers = self.check_unnamed(id)?;
+        let user = self.users_in_order(id).first().copied();
+        let name = self.instruction_name(id);
+        match user {
+            Some(user) => refuse!("`{name}` is still used by `{}`", self.instruction_name(user)),
+            None if self.is_root(id) => refuse!("`{name}` is the root"),
+            None if self[id].opcode == Opcode::Parameter => refuse!("`{name}` is a parameter"),
+            None => {}
+        }
+        let predecessors = Ids::from_slice(self.control_predecessors(id));
+        for follower in followers {
+            self.order_after(follower, &predecessors, Some(id));
+        }
+        self.remove(id);
+        Ok(())
+    }
+
+    pub fn checked_clone(&mut self, id: CompId) -> Result<CompId> {
+        if !self.can_copy(id) {
+            refuse!("`{}` has an attribute that names an instruction", self.computation_name(id));
+        }
+        Ok(self.clone_computation(id))
+    }
+
+    /// Replaces a `call` or a `fusion` by its computation, and gives the value that stands for it.
+    pub fn inline_call(&mut self, site: InstId) -> Result<InstId> {
+        let Some(callee) = self.inline_callee(site) else {
+            refuse!("`{}` is not a call or a fusion", self.instruction_name(site));
+        };
+        let (followers, arguments) = (self.check_unnamed(site)?, Ids::from_slice(self.operands(site)));
+        if let Some(obstacle) = self.obstacle(site, callee, &arguments) {
+            refuse!(
+                "`{}` cannot be inlined, because of {}",
+                self.instruction_name(site),
+                obstacle.description()
+            );
+        }
+        let first = self.instruction_id_limit() as u32;
+        let mut value = self.splice(site, callee, &arguments);
+        let sharding = self.attributes(site).iter().copied().find(|found| found.key == Key::Sharding);
+        // A value from outside has to go through something that can wait, or be sharded, as the call was.
+        let is_constrained = self.is_pinned(site) || sharding.is_some();
+        if is_constrained && (value.0 < first || sharding.is_some() && self.is_sharded(value)) {
+            value = self.derive(Place::Before(site), site, (Opcode::Copy, self[site].shape), &[value], None);
+        }
+        if sharding.is_some() {
+            self.set_attribute_named(value, Key::Sharding.name(), sharding);
+        }
+        let copies: Vec<_> = (first..self.instruction_id_limit() as u32).map(InstId).collect();
+        let mut last = Ids::new();
+        if self.is_pinned(site) {
+            let predecessors = Ids::from_slice(self.control_predecessors(site));
+            for &copy in &copies {
+                if self.operands(copy).iter().all(|operand| operand.0 < first) {
+                    self.order_after(copy, &predecessors, None);
+                }
+                if !self.is_used(copy) {
+                    last.push(copy);
+                }
+            }
+        }
+        for follower in followers {
+            self.order_after(follower, &last, Some(site));
+        }
+        self.redirect(site, value);
+        self.remove(site);
+        Ok(value)
+    }
+
+    /// Sets or removes an attribute, unless the instruction becomes invalid or a cycle forms.
+    pub fn replace_attribute(&mut self, id: InstId, name: &str, new: Option<Attribute>) -> Result {
+        let (mut inputs, mut callees) = (Ids::new(), Vec::new());
+        match new.map(|new| self.value(new)) {
+            Some(Value::Instructions(ids)) => inputs.extend_from_slice(ids),
+            Some(Value::Computation(id)) => callees.push(id),
+            Some(Value::Computations(ids)) => callees.extend(ids),
+            _ => {}
+        }
+        let needed = self.needed_for(id, &inputs)?;
+        let calls = !callees.is_empty();
+        self.check_no_recursion(id, callees)?;
+        let old = self[id].attributes;
+        self.set_attribute_named(id, name, new);
+        verify_instruction(self, id).map_err(EditError).inspect_err(|_| self.set_attributes(id, old))?;
+        self.hoist(needed, id);
+        self.links.is_misordered |= calls;
+        Ok(())
+    }
+
+    fn check_no_recursion(&mut self, site: InstId, mut pending: Vec<CompId>) -> Result {
+        let mut seen = HashSet::default();
+        while let Some(id) = pending.pop() {
+            if id == self[site].computation {
+                refuse!("`{}` would call itself", self.computation_name(id));
+            }
+            if seen.insert(id) {
+                self.listed(id);
+                pending.extend(self[id].instructions.iter().flat_map(|&inner| self.callees(inner)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! `simplify-conditional`: removes conditionals where it can, and narrows the rest.
+
+mod choose;
+mod narrow;
+mod select;
+
+pub use choose::choose_branch;
+
+use super::Rewriter;
+use crate::ir::{InstId, Opcode};
+
+pub fn simplify(rewriter: &mut Rewriter<'_>) {
+    if !rewriter.instructions().any(|id| rewriter[id].opcode == Opcode::Conditional) {
+        return;
+    }
+    choose::constant_branches(rewriter);
+    select::cheap_branches(rewriter);
+    narrow::results_and_operands(rewriter);
+}
+
+/// Whether no rewrite may touch a conditional. It records why.
+pub fn is_untouchable(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
+    let (branches, is_sharded) = (rewriter.branches(id), rewriter.is_sharded(id));
+    // Rewrites copy branches, and a channel has to have one sender and one receiver.
+    let has_channel = branches.iter().any(|&branch| rewriter.traits(branch).has_channel);
+    let is_elsewhere = branches.iter().any(|&branch| !rewriter.is_editable(branch));
+    rewriter.guard(is_sharded, "sharding")
+        || rewriter.guard(has_channel, "channel")
+        || rewriter.guard(is_elsewhere, "another execution thread")
+}
+
+/// Whether a conditional may be replaced by other instructions. It records why not.
+pub fn may_remove(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
+    let (is_pinned, has_side_effect) = (rewriter.is_pinned(id), rewriter.has_side_effect(id));
+    !(is_untouchable(rewriter, id)
+        || rewriter.guard(is_pinned, "control dependency")
+        || rewriter.guard(has_side_effect, "side effect"))
+}

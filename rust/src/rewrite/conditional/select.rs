@@ -1,0 +1,132 @@
+//! Runs both branches of a conditional and selects, where they cost less than branching does.
+
+use foldhash::HashMap;
+
+use super::may_remove;
+use crate::ir::{
+    ArrayShape, CompId, ElementType, InstId, Key, Layout, Module, Opcode, Shape, ShapeId, Value,
+};
+use crate::rewrite::Rewriter;
+use crate::rewrite::editor::{Ids, Place};
+
+/// A longer branch, or one with more results, is not cheap. This also bounds how often nested ones are copied.
+const MAX_CHEAP_SIZE: usize = 1024;
+
+/// Callees come first, since a branch can become cheap when a conditional in it goes.
+pub fn cheap_branches(rewriter: &mut Rewriter<'_>) {
+    for computation in rewriter.editable() {
+        for id in rewriter.having(computation, &[Opcode::Conditional]) {
+            if rewriter.is_live(id) && convert(rewriter, id).is_some() {
+                rewriter.record("select");
+            }
+        }
+    }
+}
+
+fn is_cheap(opcode: Opcode) -> bool {
+    use Opcode::{Broadcast, Concatenate, Constant, DynamicSlice, Pad, Reduce, Reshape, Slice};
+    opcode.is_elementwise()
+        || is_plumbing(opcode)
+        || matches!(
+            opcode,
+            Broadcast | Concatenate | Constant | DynamicSlice | Pad | Reduce | Reshape | Slice
+        )
+}
+
+fn is_plumbing(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::Parameter | Opcode::Tuple | Opcode::GetTupleElement)
+}
+
+fn holds_only(rewriter: &mut Rewriter<'_>, branch: CompId, is_allowed: fn(Opcode) -> bool) -> bool {
+    rewriter.listed(branch).len() <= MAX_CHEAP_SIZE
+        && rewriter[branch].instructions.iter().all(|&id| is_allowed(rewriter[id].opcode))
+}
+
+fn convert(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<()> {
+    let &[predicate, on_true, on_false] = rewriter.operands(id) else { return None };
+    let (branches, shape) = (rewriter.branches(id), rewriter[id].shape);
+    let sides = [(*branches.first()?, on_true), (*branches.get(1)?, on_false)];
+    let is_index = rewriter.array_shape(predicate)?.element != ElementType::Pred;
+    if rewriter.guard(is_index, "integer index") || !may_remove(rewriter, id) {
+        return None;
+    }
+    let is_expensive = rewriter.shapes.node_count(shape) > MAX_CHEAP_SIZE as u64
+        || !branches.iter().all(|&branch| holds_only(rewriter, branch, is_cheap));
+    if rewriter.guard(is_expensive, "expensive branch") {
+        return None;
+    }
+    let leaves = rewriter.shapes.leaves(shape);
+    // Passing arrays on untouched is faster than any select.
+    let is_empty = leaves.iter().any(|&leaf| rewriter.shapes.array(leaf).is_some())
+        && branches.iter().any(|&branch| holds_only(rewriter, branch, is_plumbing));
+    // The run-time size of a result may differ between the branches, and `select` needs one size.
+    let is_dynamic = !leaves.iter().all(|&leaf| can_select(rewriter, leaf));
+    let is_sharded = branches.iter().any(|&branch| rewriter.has_sharded_parameter(branch));
+    let obstacle = sides.iter().find_map(|&(branch, argument)| rewriter.obstacle(id, branch, &[argument]));
+    if rewriter.guard(is_empty, "empty branch")
+        || rewriter.guard(is_dynamic, "dynamic shape")
+        || rewriter.guard(is_sharded, "sharding")
+        || obstacle.is_some_and(|obstacle| rewriter.guard(true, obstacle.description()))
+    {
+        return None;
+    }
+    let values = sides.map(|(branch, argument)| rewriter.expand(id, branch, &[argument]));
+    let mut selector = Selector { site: id, predicate, masks: HashMap::default(), unpacked: Vec::new() };
+    let value = selector.select(rewriter, shape, values);
+    rewriter.replace_and_unpack(id, value);
+    selector.unpacked.into_iter().for_each(|tuple| rewriter.discard(tuple));
+    Some(())
+}
+
+fn can_select(module: &Module, leaf: ShapeId) -> bool {
+    module.shapes[leaf] == Shape::Token || module.shapes.array(leaf).is_some_and(|array| array.dynamic == 0)
+}
+
+struct Selector {
+    site: InstId,
+    predicate: InstId,
+    /// The predicate, broadcast to each shape.
+    masks: HashMap<ShapeId, InstId>,
+    /// Tuples that the selects read past, which may be dead now.
+    unpacked: Vec<InstId>,
+}
+
+impl Selector {
+    fn select(&mut self, rewriter: &mut Rewriter<'_>, shape: ShapeId, values: [InstId; 2]) -> InstId {
+        let (place, [on_true, on_false]) = (Place::Before(self.site), values);
+        let (opcode, operands): (_, Ids) = match rewriter.shapes[shape].clone() {
+            _ if on_true == on_false => return on_true,
+            Shape::Array(array) => {
+                (Opcode::Select, Ids::from_slice(&[self.mask(rewriter, array), on_true, on_false]))
+            }
+            Shape::Tuple(elements) => {
+                let element = |(index, &element): (usize, &ShapeId)| {
+                    let parts = values.map(|value| rewriter.element(place, value, index));
+                    self.select(rewriter, element, parts)
+                };
+                (Opcode::Tuple, elements.iter().enumerate().map(element).collect())
+            }
+            _ => (Opcode::AfterAll, Ids::from_slice(&values)),
+        };
+        let selected = rewriter.derive(place, self.site, (opcode, shape), &operands, None);
+        if opcode == Opcode::Tuple {
+            self.unpacked.extend(values);
+        }
+        selected
+    }
+
+    fn mask(&mut self, rewriter: &mut Rewriter<'_>, like: ArrayShape) -> InstId {
+        if like.rank() == 0 {
+            return self.predicate;
+        }
+        let layout = like.layout.map(|layout| Layout { details: Box::default(), ..layout });
+        let mask = Shape::Array(ArrayShape { element: ElementType::Pred, layout, ..like });
+        // Another element type keeps a shape within every limit.
+        let Ok(shape) = rewriter.module.shapes.intern(mask) else { return self.predicate };
+        *self.masks.entry(shape).or_insert_with(|| {
+            let dimensions = Some((Key::Dimensions, Value::Ints(&[])));
+            let place = Place::Before(self.site);
+            rewriter.derive(place, self.site, (Opcode::Broadcast, shape), &[self.predicate], dimensions)
+        })
+    }
+}

@@ -1,0 +1,252 @@
+//! The primitive edits. They keep uses and order right, and leave it to their caller that the result is valid.
+
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
+use super::Links;
+use crate::ir::{
+    Attribute, CompId, InstId, Instruction, Key, Module, NewInstruction, Opcode, ShapeId, Span, Value,
+};
+
+pub type Ids = SmallVec<[InstId; 4]>;
+
+/// Where a new instruction goes.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Before(InstId),
+    EndOf(CompId),
+}
+
+/// A module under edit. It derefs to the module, but only `listed` gives a current list of instructions.
+pub struct Editor<'a> {
+    pub(super) module: &'a mut Module,
+    pub(super) links: &'a mut Links,
+}
+
+impl Deref for Editor<'_> {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        self.module
+    }
+}
+
+impl<'a> Editor<'a> {
+    /// `links` has to be new, or to have seen every edit of `module` since it was.
+    pub fn new(module: &'a mut Module, links: &'a mut Links) -> Self {
+        module.users = OnceLock::new();
+        Self { module, links }
+    }
+
+    pub fn settle(&mut self) {
+        self.links.settle(self.module);
+    }
+
+    /// Makes sure that the module lists callees before callers.
+    pub fn settle_order(&mut self) {
+        if self.links.is_misordered {
+            self.settle();
+        }
+    }
+
+    /// A computation's instructions, in program order.
+    pub fn listed(&mut self, id: CompId) -> &[InstId] {
+        self.links.settle_list(self.module, id);
+        &self.module[id].instructions
+    }
+
+    #[inline]
+    pub(super) fn link_around(&mut self, id: InstId) -> CompId {
+        let computation = self.module[id].computation;
+        self.links.link(self.module, computation);
+        computation
+    }
+
+    /// Each instruction that has `id` as an operand, as often as it does, in no particular order.
+    pub fn uses(&mut self, id: InstId) -> Ids {
+        self.link_around(id);
+        self.links.uses(id).map(|(user, _)| user).collect()
+    }
+
+    pub fn users_in_order(&mut self, id: InstId) -> Ids {
+        let mut users = self.uses(id);
+        if users.len() > 1 {
+            let ranks = self.links.ranks(self.module[id].computation);
+            users.sort_unstable_by_key(|user| ranks[user.index()]);
+            users.dedup();
+        }
+        users
+    }
+
+    pub fn is_root(&self, id: InstId) -> bool {
+        self[self[id].computation].root == id
+    }
+
+    /// Whether `id` is an operand or the root.
+    pub fn is_used(&mut self, id: InstId) -> bool {
+        self.link_around(id);
+        self.links.uses(id).next().is_some() || self.is_root(id)
+    }
+
+    /// Whether a control dependency, or an attribute that we cannot read, ties `id` to another instruction.
+    pub fn is_pinned(&mut self, id: InstId) -> bool {
+        self.link_around(id);
+        !self.links.followers(id).is_empty() || self.named_instructions(id).next().is_some()
+    }
+
+    pub fn computation_at(&self, place: Place) -> CompId {
+        match place {
+            Place::Before(anchor) => self[anchor].computation,
+            Place::EndOf(computation) => computation,
+        }
+    }
+
+    pub fn add(&mut self, place: Place, new: NewInstruction<'_>) -> InstId {
+        let id = self.module.draft(Some(self.computation_at(place)), new, None);
+        self.enlist(id, place);
+        id
+    }
+
+    /// Puts a draft last in its computation.
+    pub fn append(&mut self, id: InstId) {
+        let computation = self[id].computation;
+        if !self.links.is_linked(computation) {
+            return self.module.append(id);
+        }
+        self.enlist(id, Place::EndOf(computation));
+        if self[id].opcode == Opcode::Parameter {
+            self.module.computations[computation.index()].parameters.push(id);
+        }
+    }
+
+    pub(super) fn enlist(&mut self, id: InstId, place: Place) {
+        let computation = self.link_around(id);
+        self.links.grow(self.module);
+        let before = if let Place::Before(anchor) = place { Some(anchor) } else { None };
+        self.links.insert(computation, id, before);
+        self.links.add_uses(self.module, id);
+        self.links.add_follower(self.module, id);
+    }
+
+    pub fn move_before(&mut self, id: InstId, anchor: InstId) {
+        let computation = self.link_around(id);
+        self.links.unlist(computation, id);
+        self.links.insert(computation, id, Some(anchor));
+    }
+
+    /// Removes an instruction that nothing refers to.
+    pub fn remove(&mut self, id: InstId) {
+        let computation = self.link_around(id);
+        self.links.unlist(computation, id);
+        self.links.drop_uses(self.module, id);
+        self.links.drop_follower(self.module, id);
+        self.instruction_mut(id).is_removed = true;
+    }
+
+    /// Removes a computation that nothing calls.
+    pub fn remove_computation(&mut self, id: CompId) {
+        self.module.computations[id.index()].is_removed = true;
+        self.links.lost_computations = true;
+    }
+
+    fn instruction_mut(&mut self, id: InstId) -> &mut Instruction {
+        &mut self.module.instructions[id.index()]
+    }
+
+    pub(super) fn set_use(&mut self, user: InstId, place: usize, operand: InstId) {
+        self.link_around(user);
+        let old = std::mem::replace(&mut self.module.pools.operands[place], operand);
+        self.links.drop_use(old, place);
+        self.links.add_use(operand, user, place);
+    }
+
+    /// `index` has to be in range, and `operand` has to come before `id`.
+    pub fn set_operand(&mut self, id: InstId, index: usize, operand: InstId) {
+        self.set_use(id, self[id].operands.start() + index, operand);
+    }
+
+    pub fn set_operands(&mut self, id: InstId, operands: &[InstId]) {
+        self.link_around(id);
+        self.links.drop_uses(self.module, id);
+        self.instruction_mut(id).operands = Span::append(&mut self.module.pools.operands, operands);
+        self.links.grow(self.module);
+        self.links.add_uses(self.module, id);
+    }
+
+    /// Makes `new` stand for `old`, as the root too. It has to come before every user of `old`.
+    pub fn redirect(&mut self, old: InstId, new: InstId) {
+        self.link_around(old);
+        let uses: SmallVec<[_; 8]> = self.links.uses(old).collect();
+        for (user, place) in uses {
+            self.set_use(user, place, new);
+        }
+        if self.is_root(old) {
+            self.module.set_root(new);
+        }
+    }
+
+    /// Changes a shape, and drops the record of origins that describes the old one.
+    pub fn set_shape(&mut self, id: InstId, shape: ShapeId) {
+        self.instruction_mut(id).shape = shape;
+        self.set_attribute_named(id, "origin", None);
+    }
+
+    /// Sets or removes an attribute that has a `Key`.
+    pub fn set_attribute(&mut self, id: InstId, key: Key, value: Option<Value<'_>>) {
+        let attribute = value.map(|value| self.module.new_attribute(key, value));
+        self.set_attribute_named(id, key.name(), attribute);
+    }
+
+    pub fn set_attribute_named(&mut self, id: InstId, name: &str, new: Option<Attribute>) {
+        let old = self[id].attributes;
+        let attributes = self.module.with_attribute(old, name, new);
+        if attributes != old {
+            self.set_attributes(id, attributes);
+        }
+    }
+
+    /// Lists of attributes never change, so copies of an instruction can share one.
+    pub(super) fn set_attributes(&mut self, id: InstId, attributes: Span) {
+        self.link_around(id);
+        self.links.drop_follower(self.module, id);
+        self.instruction_mut(id).attributes = attributes;
+        self.links.add_follower(self.module, id);
+    }
+
+    /// Adds control predecessors, which have to come before `id`, and drops `without`.
+    pub(super) fn order_after(&mut self, id: InstId, predecessors: &[InstId], without: Option<InstId>) {
+        let mut all = Ids::new();
+        for &predecessor in self.control_predecessors(id).iter().chain(predecessors) {
+            if Some(predecessor) != without && !all.contains(&predecessor) {
+                all.push(predecessor);
+            }
+        }
+        let value = (!all.is_empty()).then(|| Value::Instructions(&all));
+        self.set_attribute(id, Key::ControlPredecessors, value);
+    }
+
+    /// An instruction with `attribute`, and with the metadata of `origin`.
+    pub fn derive(
+        &mut self,
+        place: Place,
+        origin: InstId,
+        (opcode, shape): (Opcode, ShapeId),
+        operands: &[InstId],
+        attribute: Option<(Key, Value<'_>)>,
+    ) -> InstId {
+        let own = attribute.map(|(key, value)| self.module.new_attribute(key, value));
+        let metadata = self.attributes(origin).iter().copied().find(|found| found.key == Key::Metadata);
+        let attributes: SmallVec<[Attribute; 2]> = own.into_iter().chain(metadata).collect();
+        self.add(place, NewInstruction { opcode, shape, operands, attributes: &attributes })
+    }
+
+    /// `value` in the layout of `shape`, through a `copy` if it has another.
+    pub fn in_layout(&mut self, place: Place, value: InstId, shape: ShapeId) -> InstId {
+        if self.shapes.interchangeable(self[value].shape, shape) {
+            return value;
+        }
+        self.derive(place, value, (Opcode::Copy, shape), &[value], None)
+    }
+}

@@ -1,0 +1,35 @@
+//! Edits of the graph, and the passes that are linear in the size of a module.
+//!
+//! `editor` has the primitive edits, `checked` those of users, and `rewriter` what passes share.
+//! A pass takes a valid module, leaves a valid one and cannot fail.
+
+mod checked;
+pub mod conditional;
+mod copying;
+mod dead_code;
+mod editor;
+mod inliner;
+mod links;
+mod rewriter;
+mod snapshot;
+mod survey;
+mod tuples;
+
+pub use editor::Editor;
+pub use links::Links;
+pub use rewriter::{Outcome, Rewriter, Tally};
+pub use snapshot::Snapshot;
+
+/// The most that a shared computation may weigh for a pass to copy it for one of its callers.
+/// Each copy of a heavier one could lead to more, and a shared call graph would grow exponentially.
+const MAX_SHARED_WEIGHT: u64 = 2048;
+
+pub type Pass = fn(&mut Rewriter<'_>);
+
+pub const PASSES: &[(&str, Pass)] = &[
+    ("simplify-conditional", conditional::simplify),
+    ("tuple-simplifier", tuples::simplify),
+    ("dce", dead_code::remove),
+    ("call-inliner", inliner::inline_all),
+    ("inline-useful-calls", inliner::inline_useful),
+];

@@ -1,0 +1,326 @@
+//! What passes edit through. It knows which computations are shared, and clears away what a rewrite leaves dead.
+
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+
+use super::editor::{Editor, Ids, Place};
+use super::survey::{Traits, has_side_effect, survey};
+use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId, Value};
+
+/// How often each thing happened, in the order of first occurrence.
+pub type Tally = Vec<(&'static str, u64)>;
+
+/// What a pass did, and what it held back from. It changed the module if there is any rewrite.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    pub rewrites: Tally,
+    pub guards: Tally,
+}
+
+fn count(tally: &mut Tally, label: &'static str) {
+    match tally.iter_mut().find(|(found, _)| *found == label) {
+        Some((_, count)) => *count += 1,
+        None => tally.push((label, 1)),
+    }
+}
+
+/// It derefs to the editor. Edits that change who calls what have to go through the methods here.
+pub struct Rewriter<'a> {
+    editor: Editor<'a>,
+    traits: Vec<Traits>,
+    outcome: Outcome,
+}
+
+impl<'a> Deref for Rewriter<'a> {
+    type Target = Editor<'a>;
+
+    fn deref(&self) -> &Editor<'a> {
+        &self.editor
+    }
+}
+
+impl DerefMut for Rewriter<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.editor
+    }
+}
+
+impl<'a> Rewriter<'a> {
+    /// Runs `pass` on a valid module, in the computations of `threads` or else in all.
+    pub fn run(mut editor: Editor<'a>, threads: Option<&[String]>, pass: impl FnOnce(&mut Self)) -> Outcome {
+        editor.settle();
+        let mut rewriter = Self { traits: survey(&editor, threads), editor, outcome: Outcome::default() };
+        pass(&mut rewriter);
+        rewriter.editor.settle();
+        rewriter.outcome
+    }
+
+    pub fn record(&mut self, rewrite: &'static str) {
+        count(&mut self.outcome.rewrites, rewrite);
+    }
+
+    /// Records `guard` if it `applies`, and says whether it does.
+    pub fn guard(&mut self, applies: bool, guard: &'static str) -> bool {
+        if applies {
+            count(&mut self.outcome.guards, guard);
+        }
+        applies
+    }
+
+    /// Side effects, channels and weight are as the pass found them.
+    pub fn traits(&self, id: CompId) -> Traits {
+        self.traits[id.index()]
+    }
+
+    pub fn is_shared(&self, id: CompId) -> bool {
+        self.traits(id).references > 1
+    }
+
+    pub fn is_editable(&self, id: CompId) -> bool {
+        let traits = self.traits(id);
+        traits.is_selected && !traits.is_sealed && !self[id].is_removed
+    }
+
+    /// The computations that a pass may edit, callees first. A rewrite can remove one before its turn.
+    pub fn editable(&mut self) -> Vec<CompId> {
+        self.settle();
+        self.computations().iter().copied().filter(|&id| self.is_editable(id)).collect()
+    }
+
+    /// The instructions of a computation with one of `opcodes`, in program order. None if it is not editable.
+    pub fn having(&mut self, computation: CompId, opcodes: &[Opcode]) -> Vec<InstId> {
+        if !self.is_editable(computation) {
+            return Vec::new();
+        }
+        self.listed(computation);
+        let all = self[computation].instructions.iter().copied();
+        all.filter(|&id| opcodes.contains(&self[id].opcode)).collect()
+    }
+
+    pub fn has_side_effect(&self, id: InstId) -> bool {
+        has_side_effect(self, &self.traits, id)
+    }
+
+    pub fn retain(&mut self, id: CompId) {
+        self.traits[id.index()].references += 1;
+    }
+
+    /// Counts the computations that a new instruction calls.
+    pub fn retain_callees(&mut self, id: InstId) {
+        for callee in self.editor.callees(id) {
+            self.traits[callee.index()].references += 1;
+        }
+    }
+
+    /// Drops a reference, and removes the computations that are left with none.
+    pub fn release(&mut self, id: CompId) {
+        self.traits[id.index()].references -= 1;
+        self.discard_computation(id);
+    }
+
+    /// Removes a computation if nothing calls it, and then its callees likewise.
+    pub fn discard_computation(&mut self, id: CompId) {
+        let mut pending = SmallVec::<[CompId; 8]>::from_slice(&[id]);
+        while let Some(id) = pending.pop() {
+            let Traits { references, is_selected, .. } = self.traits(id);
+            if references > 0 || !is_selected || self[id].is_removed {
+                continue;
+            }
+            self.listed(id);
+            for callee in self.editor[id].instructions.iter().flat_map(|&site| self.editor.callees(site)) {
+                self.traits[callee.index()].references -= 1;
+                pending.push(callee);
+            }
+            self.remove_computation(id);
+        }
+    }
+
+    /// Removes an instruction that nothing refers to, even one with side effects, and what only it kept alive.
+    pub fn erase(&mut self, id: InstId) {
+        let mut pending = Ids::new();
+        self.erase_one(id, &mut pending);
+        self.discard_all(pending);
+    }
+
+    fn erase_one(&mut self, id: InstId, operands: &mut Ids) {
+        operands.extend_from_slice(self.operands(id));
+        self.remove(id);
+        for callee in self.callees(id).collect::<SmallVec<[_; 4]>>() {
+            self.release(callee);
+        }
+    }
+
+    /// Removes an instruction if it is dead, and then its operands likewise.
+    pub fn discard(&mut self, id: InstId) {
+        self.discard_all(Ids::from_slice(&[id]));
+    }
+
+    fn discard_all(&mut self, mut pending: Ids) {
+        while let Some(id) = pending.pop() {
+            let stays = self[id].is_removed
+                || self[id].opcode == Opcode::Parameter
+                || self.is_used(id)
+                || self.is_pinned(id)
+                || self.has_side_effect(id);
+            if !stays {
+                self.erase_one(id, &mut pending);
+            }
+        }
+    }
+
+    /// Puts `new` in the place of `old`, which must not be pinned. It has to come before the users of `old`.
+    pub fn replace(&mut self, old: InstId, new: InstId) {
+        self.redirect(old, new);
+        self.erase(old);
+    }
+
+    /// Replaces `site` by a value just made for it, and lets the readers of a tuple read its parts.
+    pub fn replace_and_unpack(&mut self, site: InstId, value: InstId) {
+        let users = self.uses(site);
+        self.replace(site, value);
+        for user in users {
+            if self.is_live(user)
+                && let Some(element) = self.unpacked(user)
+                && self.may_bypass(user, element)
+            {
+                self.replace(user, element);
+            }
+        }
+        self.discard(value);
+    }
+
+    /// The value that a `get-tuple-element` of a `tuple` gives.
+    pub fn unpacked(&mut self, id: InstId) -> Option<InstId> {
+        let tuple = self.operand(id, 0).filter(|_| self[id].opcode == Opcode::GetTupleElement)?;
+        let (index, shape) = (self.int(id, Key::Index)?, self[id].shape);
+        self.packed(tuple, index, shape)
+    }
+
+    /// Whether the equal value `new` may stand for `old` without the loss of an order or a sharding.
+    pub fn may_bypass(&mut self, old: InstId, new: InstId) -> bool {
+        let loses_sharding =
+            self.is_sharded(old) && self.text(old, Key::Sharding) != self.text(new, Key::Sharding);
+        let is_pinned = self.is_pinned(old);
+        !self.guard(loses_sharding, "sharding") && !self.guard(is_pinned, "control dependency")
+    }
+
+    /// A copy that nothing calls yet. `can_copy` has to hold.
+    pub fn duplicate(&mut self, id: CompId) -> CompId {
+        let first = self.instruction_id_limit();
+        let copy = self.clone_computation(id);
+        self.traits.push(Traits { references: 0, ..self.traits(id) });
+        self.retain_callees_since(first);
+        copy
+    }
+
+    /// Copies `callee` to just ahead of `site`, and gives its result. There has to be no `obstacle`.
+    pub fn expand(&mut self, site: InstId, callee: CompId, arguments: &[InstId]) -> InstId {
+        let first = self.instruction_id_limit();
+        let value = self.splice(site, callee, arguments);
+        self.retain_callees_since(first);
+        value
+    }
+
+    fn retain_callees_since(&mut self, first: usize) {
+        (first..self.instruction_id_limit()).for_each(|id| self.retain_callees(InstId(id as u32)));
+    }
+
+    /// The instructions with `opcode` that were made since the limit on ids was `first`, the last first.
+    pub fn made_since(&self, first: usize, opcode: Opcode) -> impl Iterator<Item = InstId> + '_ {
+        let ids = (first as u32..self.instruction_id_limit() as u32).rev().map(InstId);
+        ids.filter(move |&id| self[id].opcode == opcode)
+    }
+
+    /// Whether inlining `callee` would lose the sharding of a parameter.
+    pub fn has_sharded_parameter(&self, callee: CompId) -> bool {
+        self[callee].parameters.iter().any(|&parameter| self.is_sharded(parameter))
+    }
+
+    /// Points the attribute `key` at `new`. A new callee has to be a `duplicate`, or to come before the caller.
+    pub fn set_callee(&mut self, id: InstId, key: Key, new: CompId) {
+        let old = self.callee(id, key);
+        self.set_attribute(id, key, Some(Value::Computation(new)));
+        self.retain(new);
+        old.into_iter().for_each(|old| self.release(old));
+    }
+
+    /// Like `set_callee`, for all the branches of a conditional.
+    pub fn set_branches(&mut self, id: InstId, new: &[CompId]) {
+        let old = self.branches(id);
+        if let (&[on_true, on_false], Some(_)) = (new, self.callee(id, Key::TrueComputation)) {
+            self.set_attribute(id, Key::TrueComputation, Some(Value::Computation(on_true)));
+            self.set_attribute(id, Key::FalseComputation, Some(Value::Computation(on_false)));
+        } else {
+            self.set_attribute(id, Key::BranchComputations, Some(Value::Computations(new)));
+        }
+        new.iter().for_each(|&branch| self.retain(branch));
+        old.into_iter().for_each(|branch| self.release(branch));
+    }
+
+    /// The tuple shape with only the elements `kept`, or an empty one for an array.
+    pub fn narrowed_shape(&mut self, shape: ShapeId, kept: &[usize]) -> ShapeId {
+        let elements = self.shapes.tuple(shape).unwrap_or_default();
+        let narrow = Shape::Tuple(kept.iter().map(|&index| elements[index]).collect());
+        // Part of a valid tuple is within every limit.
+        self.editor.module.shapes.intern(narrow).unwrap_or(shape)
+    }
+
+    /// Element `index` of a value that has one.
+    pub fn element(&mut self, place: Place, tuple: InstId, index: usize) -> InstId {
+        let shape = self.shapes.element(self[tuple].shape, index as i64).unwrap_or(self[tuple].shape);
+        self.packed(tuple, index as i64, shape).unwrap_or_else(|| {
+            let index = Some((Key::Index, Value::Int(index as i64)));
+            self.derive(place, tuple, (Opcode::GetTupleElement, shape), &[tuple], index)
+        })
+    }
+
+    /// A new `tuple` of the elements `kept` of `value`.
+    pub fn narrowed(&mut self, place: Place, value: InstId, kept: &[usize]) -> InstId {
+        let elements: Ids = kept.iter().map(|&index| self.element(place, value, index)).collect();
+        let shape = self.narrowed_shape(self[value].shape, kept);
+        self.derive(place, value, (Opcode::Tuple, shape), &elements, None)
+    }
+
+    /// The users of a tuple with the index that each reads, if it is only ever read by index.
+    pub fn readers(&mut self, id: InstId) -> Option<Vec<(InstId, usize)>> {
+        if self.is_root(id) {
+            return None;
+        }
+        let users = self.uses(id);
+        let read = |user: InstId| {
+            let index =
+                self.int(user, Key::Index).filter(|_| self[user].opcode == Opcode::GetTupleElement)?;
+            Some((user, usize::try_from(index).ok()?))
+        };
+        users.into_iter().map(read).collect()
+    }
+
+    /// Gives `id` a shape of only the elements `kept`, which are sorted, and renumbers its `readers`.
+    pub fn narrow_in_place(&mut self, id: InstId, kept: &[usize], readers: &[(InstId, usize)]) {
+        let shape = self.narrowed_shape(self[id].shape, kept);
+        self.set_shape(id, shape);
+        for &(reader, old) in readers {
+            let new = kept.partition_point(|&index| index < old);
+            if new != old {
+                self.set_attribute(reader, Key::Index, Some(Value::Int(new as i64)));
+            }
+        }
+    }
+
+    /// Makes a computation give only the elements `kept` of its result.
+    pub fn narrow_root(&mut self, computation: CompId, kept: &[usize]) {
+        let old = self[computation].root;
+        let new = self.narrowed(Place::EndOf(computation), old, kept);
+        self.editor.module.set_root(new);
+        self.discard(old);
+    }
+}
+
+/// The distinct indices that `readers` read, in order.
+pub fn indices_read(readers: &[(InstId, usize)]) -> Vec<usize> {
+    let mut indices: Vec<_> = readers.iter().map(|&(_, index)| index).collect();
+    indices.sort_unstable();
+    indices.dedup();
+    indices
+}

@@ -1,0 +1,71 @@
+//! What a pass has to know of each computation before it touches it.
+
+use crate::ir::{InstId, Key, Module, Opcode};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    /// How often instructions name it. Being the entry counts once.
+    pub references: u32,
+    /// The size that it would have with every call and every branch inlined.
+    pub weight: u64,
+    /// These two cover what it calls.
+    pub has_side_effect: bool,
+    pub has_channel: bool,
+    /// The body of a fusion or of an async instruction, whose form a backend relies on.
+    pub is_sealed: bool,
+    /// Whether the filter by execution thread lets it through.
+    pub is_selected: bool,
+}
+
+/// Whether an instruction has to run although nothing uses it. `traits` has to cover its callees.
+pub fn has_side_effect(module: &Module, traits: &[Traits], id: InstId) -> bool {
+    let opcode = module[id].opcode;
+    module.has_own_side_effect(id)
+        // Other devices wait for these, and the parts of an async operation stand or fall together.
+        || opcode.is_collective()
+            && (module.attribute(id, Key::ChannelId).is_some()
+                || module.text_named(module.attributes(id), "constrain_layout") == Some("true"))
+        || matches!(opcode, Opcode::AsyncStart | Opcode::AsyncUpdate | Opcode::AsyncDone)
+        || module.callees(id).any(|callee| traits[callee.index()].has_side_effect)
+}
+
+fn uses_channel(opcode: Opcode) -> bool {
+    opcode.is_collective()
+        || matches!(opcode, Opcode::Send | Opcode::SendDone | Opcode::Recv | Opcode::RecvDone)
+}
+
+/// The traits of every computation, by id.
+pub fn survey(module: &Module, threads: Option<&[String]>) -> Vec<Traits> {
+    let mut traits = vec![Traits::default(); module.computation_id_limit()];
+    for &computation in module.computations() {
+        let is_listed = |threads: &[String]| threads.contains(&module.execution_thread(computation).into());
+        let mut own = Traits {
+            references: u32::from(computation == module.entry()),
+            weight: module[computation].instructions.len() as u64,
+            is_selected: threads.is_none_or(is_listed),
+            ..Traits::default()
+        };
+        for &id in &module[computation].instructions {
+            let opcode = module[id].opcode;
+            if opcode.is_elementwise() || opcode == Opcode::GetTupleElement {
+                // These are most instructions, and can call only through an attribute that we cannot read.
+                if module.attributes(id).iter().all(|attribute| attribute.key != Key::NamedComputations) {
+                    continue;
+                }
+            }
+            own.has_side_effect |= has_side_effect(module, &traits, id);
+            own.has_channel |= uses_channel(module[id].wrapped.unwrap_or(opcode));
+            for callee in module.callees(id) {
+                let callee = &mut traits[callee.index()];
+                callee.references += 1;
+                callee.is_sealed |= matches!(opcode, Opcode::Fusion | Opcode::AsyncStart);
+                own.has_channel |= callee.has_channel;
+                if matches!(opcode, Opcode::Call | Opcode::Conditional) {
+                    own.weight = own.weight.saturating_add(callee.weight);
+                }
+            }
+        }
+        traits[computation.index()] = own;
+    }
+    traits
+}
