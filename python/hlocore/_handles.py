@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ._arrays import Literal
+    from ._builder import Builder, Op
 
 _REPR_WIDTH = 120
 
@@ -114,6 +115,22 @@ class Module:
     def _instructions(self, ids: list[int]) -> tuple[Instruction, ...]:
         return tuple([Instruction(self, id) for id in ids])
 
+    def _own(self, handle: Computation | Instruction) -> int:
+        if handle._module is not self:
+            raise HloError(f"{handle.name} belongs to another builder or module")
+        return handle._id
+
+    def _value(self, value: Instruction | Op) -> int:
+        instruction = getattr(value, "instruction", value)
+        if not isinstance(instruction, Instruction):
+            raise TypeError(f"expected an Instruction or an Op, not {type(value).__name__}")
+        return self._own(instruction)
+
+    def _restore(self, snapshot: _core.Snapshot) -> None:
+        _core.restore(self._graph, snapshot)
+        # The ids of newer shapes may be given out again.
+        self._shapes.clear()
+
     def __repr__(self) -> str:
         computations = counted(self._graph.computation_count(), "computation")
         return f"<Module {self.name}: {computations}, {counted(self.instruction_count, 'instruction')}>"
@@ -140,6 +157,15 @@ class _Handle:
 
     def __hash__(self) -> int:
         return self._id
+
+    def _describe(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        try:
+            return self._describe()
+        except HloError:
+            return f"<removed {type(self).__name__}>"
 
 
 class Computation(_Handle):
@@ -203,7 +229,24 @@ class Computation(_Handle):
         """The computation as HLO text, without the computations that it calls."""
         return self._module._graph.computation_text(self._id)
 
-    def __repr__(self) -> str:
+    def builder(self) -> Builder:
+        """A `Builder` whose operations add to this computation. It has no `parameter` or `build`."""
+        from ._builder.extending import ExtendingBuilder
+
+        return ExtendingBuilder(self)
+
+    def set_root(self, value: Instruction | Op) -> None:
+        """Makes `value` the result. Its shape may differ only if nothing calls this computation."""
+        id = self._module._value(value)
+        if self._module._graph.parent(id) != self._id:
+            raise HloError(f"{self._module._graph.instruction_name(id)} is not in {self.name!r}")
+        _core.set_root(self._module._graph, id)
+
+    def clone(self) -> Computation:
+        """Adds a copy under a new name. Nothing calls it until `set_attribute` makes it a callee."""
+        return Computation(self._module, _core.clone_computation(self._module._graph, self._id))
+
+    def _describe(self) -> str:
         return f"<Computation {self.name}: {counted(self.instruction_count, 'instruction')}>"
 
 
@@ -308,7 +351,43 @@ class Instruction(_Handle):
         """The instruction as HLO text."""
         return self._module._graph.instruction_text(self._id)
 
-    def __repr__(self) -> str:
+    def replace_uses_with(self, value: Instruction | Op) -> None:
+        """Puts `value`, of the same shape, in this instruction's place as an operand and as the root.
+
+        Users that `value` itself depends on are left alone. If `value` has no metadata it takes this one's.
+        """
+        _core.replace_uses(self._module._graph, self._id, self._module._value(value))
+
+    def replace_operand(self, index: int, value: Instruction | Op) -> None:
+        """Makes `value` the operand at `index`, which counts from the end if it is negative."""
+        count = len(self._module._graph.operands(self._id))
+        if not -count <= index < count:
+            raise HloError(f"{self.name} has {counted(count, 'operand')}, so none at index {index}")
+        _core.replace_operand(self._module._graph, self._id, index % count, self._module._value(value))
+
+    def set_attribute(self, name: str, value: object) -> None:
+        """Sets an attribute, or removes it if `value` is `None`.
+
+        Callees and `control-predecessors` are handles, or sequences of them. Any other value is a number, a
+        bool, a sequence of these, or a `str` as HLO text writes it, with any quotes and braces.
+        """
+        from ._attribute_values import encode
+
+        encoded = None if value is None else encode(self._module, name, value)
+        _core.set_attribute(self._module._graph, self._id, name, encoded)
+
+    def remove(self) -> None:
+        """Removes this instruction, which has to have no users and be neither a root nor a parameter.
+
+        Its control predecessors become those of its control successors.
+        """
+        _core.remove_instruction(self._module._graph, self._id)
+
+    def inline(self) -> Instruction:
+        """Replaces this `call` by a copy of its callee, and gives the instruction that now has its value."""
+        return Instruction(self._module, _core.inline_call(self._module._graph, self._id))
+
+    def _describe(self) -> str:
         graph = self._module._graph
         shape = _shortened(graph.shape_text(self._id), _REPR_WIDTH // 2)
         operands = ", ".join(map(graph.instruction_name, graph.operands(self._id)[:_REPR_WIDTH]))

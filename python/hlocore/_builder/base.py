@@ -29,10 +29,10 @@ def _checked_name(name: str) -> str:
     return name
 
 
-class _Scope:
+class Scope:
     """A computation that instructions are being added to. It exists once it has the first."""
 
-    def __init__(self, name: str, caller: _Scope | None) -> None:
+    def __init__(self, name: str, caller: Scope | None) -> None:
         self.name = name
         self.caller = caller
         self.id: int | None = None
@@ -41,7 +41,7 @@ class _Scope:
 
     def nearest_id(self) -> int | None:
         """This computation, or the nearest around it that exists."""
-        scope: _Scope | None = self
+        scope: Scope | None = self
         while scope is not None and scope.id is None:
             scope = scope.caller
         return scope.id if scope else None
@@ -50,7 +50,7 @@ class _Scope:
 class BuilderBase:
     def __init__(self, name: str = "main") -> None:
         self._module = Module(_core.new_graph(_checked_name(name)))
-        self._scope = _Scope(name, None)
+        self._scope = Scope(name, None)
 
     def parameter(self, shape: ShapeLike, name: str | None = None) -> Op:
         """Adds the next parameter, such as `parameter("f32[<=8,4]")`."""
@@ -153,7 +153,7 @@ class BuilderBase:
             copy = _core.extract_computation(callee._module._graph, callee._id)
             return _core.import_entry(graph, copy, self._scope.nearest_id())
         outer = self._scope
-        self._scope = _Scope(role, outer)
+        self._scope = Scope(role, outer)
         try:
             result = callee(*[self.parameter(shape) for shape in shapes])
             if result is None:

@@ -9,10 +9,17 @@ import sys
 
 from .._core import __version__
 from .._errors import HloError
-from . import analyze, infer, print_text, run, verify
+from . import analyze, infer, print_text, run, simplify, verify
 from .terminal import report_error
 
-_SUBCOMMANDS = {"analyze": analyze, "infer": infer, "print": print_text, "verify": verify, "run": run}
+_SUBCOMMANDS = {
+    "analyze": analyze,
+    "infer": infer,
+    "print": print_text,
+    "simplify": simplify,
+    "verify": verify,
+    "run": run,
+}
 _INTERRUPTED = 130
 
 

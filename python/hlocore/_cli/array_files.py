@@ -1,19 +1,17 @@
 """Arguments and results as `.npy` and `.npz` files, which list the arrays of tuples from left to right."""
 
-import os
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._errors import HloError
-from .._evaluation.values import Array, Value
+from .._evaluation.values import Array, Value, arrays_in
 from .._handles import Computation, counted
 from .._loading import unreadable
 from .._shape import Shape
+from .output_files import replacing
 
 
 def array_shapes(shape: Shape) -> list[Shape]:
@@ -77,33 +75,26 @@ def _is_extension(dtype: np.dtype[Any]) -> bool:
     return dtype.type.__module__ != "numpy"
 
 
-def _arrays(value: Value) -> Iterator[Array]:
-    if isinstance(value, tuple):
-        for element in value:
-            yield from _arrays(element)
-    elif value is not None:
-        yield value
-
-
 def write(path: str, result: Value) -> None:
     """Saves a result. The file is replaced only once it is whole."""
-    arrays = [a.view((np.void, a.itemsize)) if _is_extension(a.dtype) else a for a in _arrays(result)]
-    target = os.path.realpath(path)
-    try:
-        with tempfile.TemporaryDirectory(dir=os.path.dirname(target)) as folder:
-            draft = os.path.join(folder, "result")
-            with open(draft, "wb") as stream:
-                if path.endswith(".npy"):
-                    np.save(stream, arrays[0], allow_pickle=False)
-                else:
-                    np.savez(stream, *arrays)
-            os.replace(draft, target)
-    except OSError as error:
-        raise HloError(f"cannot write {path}: {error.strerror}") from error
+    arrays = [a.view((np.void, a.itemsize)) if _is_extension(a.dtype) else a for a in arrays_in(result)]
+    with replacing(path) as stream:
+        if path.endswith(".npy"):
+            np.save(stream, arrays[0], allow_pickle=False)
+        else:
+            np.savez(stream, *arrays)
 
 
 def show(shape: Shape, result: Value) -> None:
     """Prints each array of a result after its type and sizes."""
-    for leaf, array in zip(array_shapes(shape), _arrays(result), strict=True):
+    for text in described(shape, result):
+        print(text)
+
+
+def described(shape: Shape, value: Value) -> list[str]:
+    """Each array of a value after its type and sizes."""
+    texts = []
+    for leaf, array in zip(array_shapes(shape), arrays_in(value), strict=True):
         separator = "\n" if array.ndim > 1 else " "
-        print(f"{leaf.element_type}[{','.join(map(str, array.shape))}]{separator}{array}")
+        texts.append(f"{leaf.element_type}[{','.join(map(str, array.shape))}]{separator}{array}")
+    return texts

@@ -14,9 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    text = inputs.read(options.file).to_text()
+    write(inputs.read(options.file).to_text())
+    return 0
+
+
+def write(text: str) -> None:
+    """Writes HLO text to standard output, unchanged unless that is a terminal."""
     if sys.stdout.isatty():
         sys.stdout.write(visible_lines(text))
     else:
         sys.stdout.buffer.write(text.encode())
-    return 0

@@ -33,6 +33,11 @@ def inferred(path: str, instructions: list[dict[str, object]]) -> str:
     return _line(path, instructions=instructions)
 
 
+def simplified(path: str, fields: dict[str, object]) -> str:
+    """The record of a module that was simplified."""
+    return _line(path, **fields)
+
+
 def verdict(path: str, faults: tuple[Fault, ...]) -> str:
     """The record of a module that was verified."""
     listed = [

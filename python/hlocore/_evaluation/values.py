@@ -45,6 +45,15 @@ def unflatten(shape: Shape, leaves: Iterator[tuple[list[int], bytearray]]) -> Va
         raise HloError(f"NumPy cannot hold an array of shape {shape}") from error
 
 
+def arrays_in(value: Value) -> Iterator[Array]:
+    """The arrays of a value, from left to right."""
+    if isinstance(value, tuple):
+        for element in value:
+            yield from arrays_in(element)
+    elif value is not None:
+        yield value
+
+
 def _fits(shape: Shape, sizes: tuple[int, ...]) -> bool:
     return len(sizes) == len(shape.dimensions) and all(
         bound is None or size == bound or (dynamic and size < bound)

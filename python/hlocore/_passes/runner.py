@@ -82,7 +82,7 @@ class Runner:
                 self._module.verify()
         except BaseException as error:
             if before is not None:
-                self._restore(before)
+                self._module._restore(before)
             if isinstance(error, Exception):
                 raise self._failure(step, error) from error
             raise
@@ -100,14 +100,9 @@ class Runner:
         if edited and not changed:
             # An edit that was refused or undone moves the version too, so the text decides.
             text = self._module.to_text()
-            self._restore(before)
+            self._module._restore(before)
             if text != self._module.to_text():
                 raise HloError("it changed the module, but said that it did not")
-
-    def _restore(self, snapshot: _core.Snapshot) -> None:
-        _core.restore(self._module._graph, snapshot)
-        # The ids of the shapes that the pass made may be given out again.
-        self._module._shapes.clear()
 
     def _failure(self, step: Step | UserStep, error: Exception) -> PassError:
         if isinstance(error, VerificationError):

@@ -1,0 +1,184 @@
+"""`hlocore simplify`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from .._errors import HloError
+from .._handles import Module, counted
+from .._loading import parse
+from . import inputs, print_text, records
+from .terminal import visible, visible_lines
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._evaluation.comparison import Comparison
+    from .._passes import PipelineResult
+
+HELP = "simplify a module's control flow"
+
+_STANDARD_OUTPUT = "-"
+_MOST_ARGUMENTS_SHOWN = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="HLO text, plain or gzipped; - is standard input")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="write the module here, gzipped if the name ends in .gz (default: standard output)",
+    )
+    parser.add_argument(
+        "--passes",
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        help="the passes to repeat until nothing changes, separated by commas or spaces (default: default)",
+    )
+    parser.add_argument(
+        "--execution-thread",
+        metavar="NAME",
+        action="append",
+        help="change only the computations of this thread; may be repeated",
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="evaluate the module before and after on seeded inputs"
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="write the summary as a JSON record, and the module only to OUT"
+    )
+    parser.set_defaults(refuse=parser.error)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.json and options.output == _STANDARD_OUTPUT:
+        options.refuse("--json and -o - cannot share standard output")
+    from .._passes import Pipeline
+
+    names = [name for given in options.passes or () for name in given.split(",")]
+    try:
+        Pipeline(names)
+    except HloError as error:
+        options.refuse(visible(str(error)))
+    try:
+        return _simplify(options, names)
+    except HloError as error:
+        if options.json:
+            print(records.failure(options.file, error))
+        raise
+
+
+def _simplify(options: argparse.Namespace, names: list[str]) -> int:
+    from .._passes import simplify
+
+    module = inputs.read(options.file)
+    before = _sizes(module)
+    original = parse(module.to_text()) if options.check else None
+    result = simplify(module, names or None, verify=options.check, execution_threads=options.execution_thread)
+    after = _sizes(module)
+    comparison = None
+    if original is not None:
+        from .._evaluation.comparison import compare
+
+        comparison = compare(original, module)
+    differs = comparison is not None and comparison.seed is not None
+
+    is_piped = not options.json and options.output in (None, _STANDARD_OUTPUT)
+    if is_piped and not differs:
+        print_text.write(module.to_text())
+        sys.stdout.flush()
+    elif options.output is not None and not differs:
+        _save(module, options.output)
+
+    if options.json:
+        print(records.simplified(options.file, _fields(module, before, after, result, comparison)))
+    else:
+        lines = [f"{visible(options.file)}: {module.name}", "", *_table(before, after), "", str(result)]
+        if original is not None and comparison is not None:
+            lines += ["", *_verdict(original, comparison)]
+        print(visible_lines("\n".join(lines)), file=sys.stderr if is_piped else sys.stdout)
+    if differs:
+        print("error: the passes changed the result, so the module was not written", file=sys.stderr)
+    return int(differs)
+
+
+def _save(module: Module, path: str) -> None:
+    from .output_files import replacing
+
+    data = module.to_text().encode()
+    if path.endswith(".gz"):
+        import gzip
+
+        data = gzip.compress(data, compresslevel=6, mtime=0)
+    with replacing(path) as stream:
+        stream.write(data)
+
+
+def _sizes(module: Module) -> dict[str, int]:
+    opcodes = module.opcode_counts()
+    return {
+        "instructions": module.instruction_count,
+        "computations": module._graph.computation_count(),
+        "conditionals": opcodes.get("conditional", 0),
+        "loops": opcodes.get("while", 0),
+        "calls": opcodes.get("call", 0),
+    }
+
+
+def _table(before: dict[str, int], after: dict[str, int]) -> list[str]:
+    rows = [f"{name:<12}{before[name]:>12,}{after[name]:>12,}" for name in before]
+    return [f"{'':<12}{'before':>12}{'after':>12}", *rows]
+
+
+def _verdict(original: Module, comparison: Comparison) -> list[str]:
+    if comparison.seed is None:
+        agreed = f"check: agreed on {counted(comparison.agreed, 'input')}"
+        if comparison.reason is None:
+            return [agreed]
+        start = f"{agreed}; others could not run" if comparison.agreed else "check: could not run"
+        return [f"{start}: {comparison.reason}"]
+    from .array_files import described
+
+    arguments = [
+        f"{parameter.name} = {text}"
+        for parameter, value in zip(original.entry.parameters, comparison.arguments, strict=True)
+        for text in described(parameter.shape, value)
+    ]
+    hidden = len(arguments) - _MOST_ARGUMENTS_SHOWN
+    return [
+        f"check: differs: {comparison.reason}",
+        f"on the input of `hlocore run --seed {comparison.seed}`",
+        *arguments[:_MOST_ARGUMENTS_SHOWN],
+        *([f"and {counted(hidden, 'more array')}"] if hidden > 0 else []),
+    ]
+
+
+def _fields(
+    module: Module,
+    before: dict[str, int],
+    after: dict[str, int],
+    result: PipelineResult,
+    comparison: Comparison | None,
+) -> dict[str, object]:
+    shown = ("name", "runs", "changed", "rewrites", "guards")
+    return {
+        "name": module.name,
+        "before": before,
+        "after": after,
+        "changed": result.changed,
+        "converged": result.converged,
+        "passes": [{name: getattr(record, name) for name in shown} for record in result.passes],
+        "check": None if comparison is None else _check_fields(comparison),
+    }
+
+
+def _check_fields(comparison: Comparison) -> dict[str, object]:
+    verdict = "differs" if comparison.seed is not None else "agreed" if comparison.agreed else "not run"
+    return {
+        "verdict": verdict,
+        "agreed": comparison.agreed,
+        "seed": comparison.seed,
+        "reason": comparison.reason,
+    }
