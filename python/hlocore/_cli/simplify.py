@@ -9,6 +9,7 @@ from .._errors import HloError
 from .._handles import Module, counted
 from .._loading import parse
 from . import inputs, print_text, records
+from .options import whole_number
 from .terminal import visible, visible_lines
 
 TYPE_CHECKING = False
@@ -47,6 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--check", action="store_true", help="evaluate the module before and after on seeded inputs"
     )
     parser.add_argument(
+        "--step-budget",
+        metavar="N",
+        type=whole_number,
+        default=10**9,
+        help="the most steps for each evaluation of --check (default: %(default)s)",
+    )
+    parser.add_argument(
         "--json", action="store_true", help="write the summary as a JSON record, and the module only to OUT"
     )
     parser.set_defaults(refuse=parser.error)
@@ -82,7 +90,7 @@ def _simplify(options: argparse.Namespace, names: list[str]) -> int:
     if original is not None:
         from .._evaluation.comparison import compare
 
-        comparison = compare(original, module)
+        comparison = compare(original, module, options.step_budget)
     differs = comparison is not None and comparison.seed is not None
 
     is_piped = not options.json and options.output in (None, _STANDARD_OUTPUT)

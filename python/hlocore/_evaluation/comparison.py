@@ -25,7 +25,7 @@ class Comparison:
     reason: str | None = None
 
 
-def compare(before: Module, after: Module) -> Comparison:
+def compare(before: Module, after: Module, step_budget: int) -> Comparison:
     """Evaluates both modules on each input that it can, up to the first difference."""
     found, over_budget = Comparison(), 0
     takes_input = bool(before.entry.parameters)
@@ -33,8 +33,8 @@ def compare(before: Module, after: Module) -> Comparison:
         expected: list[Value] = []
         try:
             arguments = seeded_arguments(before.entry, seed)
-            expected.append(evaluate(before, *arguments))
-            actual = evaluate(after, *arguments)
+            expected.append(evaluate(before, *arguments, step_budget=step_budget))
+            actual = evaluate(after, *arguments, step_budget=step_budget)
         except HloError as error:
             found.reason = found.reason or f"{'after the passes, ' if expected else ''}{error}"
             over_budget += isinstance(error, BudgetError)

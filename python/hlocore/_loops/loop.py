@@ -14,15 +14,54 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 
+class _Analysis:
+    """The facts of a module's loops, which are found afresh after an edit."""
+
+    def __init__(
+        self, module: Module, assume: Mapping[str, tuple[float, float]] | None, step_budget: int
+    ) -> None:
+        self.module = module
+        self._assume = assume
+        self._step_budget = step_budget
+        self._version: int | None = None
+        self._facts: dict[int, Facts] = {}
+
+    def facts(self) -> dict[int, Facts]:
+        version = self.module._graph.version
+        if version != self._version:
+            self._facts, self._version = self._find(), version
+        return self._facts
+
+    def _find(self) -> dict[int, Facts]:
+        found = [Facts(facts) for facts in _core.analyze_loops(self.module._graph, self._step_budget)]
+        unsettled = [facts for facts in found if facts.may_gain_from_ranges]
+        if unsettled or self._assume:
+            from .._inference.solver import Solver
+
+            values = Solver(self.module, self._assume, portable=True, step_budget=self._step_budget).loops
+            for facts in unsettled:
+                facts.tighten(values)
+        return {facts.instruction: facts for facts in found}
+
+
 class Loop:
-    """What is proved of one `while`. It is true wherever and whenever the loop is reached."""
+    """What is proved of one `while`. It is true wherever and whenever the loop is reached.
 
-    __slots__ = ("_facts", "_instruction", "_parents")
+    The first question after an edit analyses the module again.
+    """
 
-    def __init__(self, module: Module, facts: Facts) -> None:
-        self._facts = facts
-        self._instruction = Instruction(module, facts.instruction)
-        self._parents: tuple[Loop, ...] = ()
+    __slots__ = ("_analysis", "_instruction")
+
+    def __init__(self, analysis: _Analysis, id: int) -> None:
+        self._analysis = analysis
+        self._instruction = Instruction(analysis.module, id)
+
+    @property
+    def _facts(self) -> Facts:
+        facts = self._analysis.facts().get(self._instruction._id)
+        if facts is None:
+            raise HloError("the loop is no longer in the module")
+        return facts
 
     @property
     def instruction(self) -> Instruction:
@@ -89,12 +128,22 @@ class Loop:
     @property
     def parents(self) -> tuple[Loop, ...]:
         """The loops directly around this one. There are several if they share the computation it is in."""
-        return self._parents
+        return tuple([Loop(self._analysis, id) for id in self._facts.parents])
 
     def _unknowns(self) -> list[Instruction]:
         return [Instruction(self._instruction._module, id) for id in self._facts.unknowns]
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Loop):
+            return NotImplemented
+        return self._analysis is other._analysis and self._instruction == other._instruction
+
+    def __hash__(self) -> int:
+        return hash(self._instruction)
+
     def __repr__(self) -> str:
+        if self._instruction._id not in self._analysis.facts():
+            return "<removed Loop>"
         return f"<Loop {self._instruction.name}: {describe_count(self._facts)}>"
 
 
@@ -113,15 +162,5 @@ def analyze_loops(
         raise TypeError(f"expected a Module, as `load` or `parse` gives, but got {type(module).__name__}")
     if not 0 <= step_budget < 2**63:
         raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
-    found = [Facts(facts) for facts in _core.analyze_loops(module._graph, step_budget)]
-    unsettled = [facts for facts in found if facts.may_gain_from_ranges]
-    if unsettled or assume:
-        from .._inference.solver import Solver
-
-        values = Solver(module, assume, portable=True, step_budget=step_budget).loops
-        for facts in unsettled:
-            facts.tighten(values)
-    loops = {facts.instruction: Loop(module, facts) for facts in found}
-    for loop in loops.values():
-        loop._parents = tuple(loops[parent] for parent in loop._facts.parents)
-    return list(loops.values())
+    analysis = _Analysis(module, None if assume is None else dict(assume), step_budget)
+    return [Loop(analysis, id) for id in analysis.facts()]
