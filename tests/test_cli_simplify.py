@@ -151,7 +151,7 @@ ENTRY e { ROOT r = s32[] while(s32[] parameter(0)), condition=more, body=step }"
         (TEXT, "agreed on 8 inputs$"),
         ("ENTRY e { ROOT r = f32[] constant(nan) }", "agreed on 1 input$"),
         ('ENTRY e { ROOT r = f32[] custom-call(), custom_call_target="mine" }', "could not run: .*custom"),
-        (COUNTDOWN, r"agreed on \d inputs?; others could not run: .*budget"),
+        (COUNTDOWN, "agreed on 2 inputs; others could not run: .*10000 steps"),
     ],
 )
 def test_check_says_how_far_it_got(command, source, text, verdict):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hlocore as hlo
+from test_pipeline import THREADS
 
 TEXT = """HloModule m, is_scheduled=true
 scale {
@@ -197,18 +198,12 @@ def test_the_builder_adds_to_a_callee(module, means):
     means(module, "multiply(twice, v)", "negate(f32[4] multiply(twice, v))")
 
 
-def test_a_sub_computation_runs_on_its_callers_thread(xla):
-    from test_pipeline import THREADS
-
+def test_a_sub_computation_never_lands_on_another_thread_than_its_caller():
     module = hlo.parse(THREADS)
-    host = module.computation("on_host")
-    b, other = host.builder(), hlo.Builder()
-    other.negate(other.parameter("s32"))
-    host.set_root(b.call(other, b.call(lambda value: value + 1, host.root)))
-    assert [
-        c.execution_thread for c in host.root.called_computations + host.root.operands[0].called_computations
-    ] == ["host"] * 2
-    xla.verify(module.to_text())
+    text, host = module.to_text(), module.computation("on_host")
+    with pytest.raises(hlo.HloError, match="execution thread 'host'"):
+        host.builder().call(lambda value: value + 1, host.root)
+    assert module.to_text() == text
 
 
 OTHER = hlo.parse(TEXT)

@@ -35,10 +35,14 @@ on_host {
   dead_on_host = s32[] negate(p)
   ROOT twice = s32[] add(p, p)
 }, execution_thread="host"
+offloaded {
+  q = s32[] parameter(0)
+  ROOT called = s32[] call(q), to_apply=on_host
+}, execution_thread="host"
 ENTRY main {
   x = s32[] parameter(0)
   dead_on_main = s32[] negate(x)
-  start = ((s32[]), s32[], s32[]) call-start(x), async_execution_thread="host", to_apply=on_host
+  start = ((s32[]), s32[], s32[]) call-start(x), async_execution_thread="host", to_apply=offloaded
   ROOT done = s32[] call-done(start)
 }"""
 
@@ -310,7 +314,8 @@ def test_the_examples_of_the_manual_run_and_change_a_jax_compilation():
 import numpy as np
 jax.extend.xla.register_hlo_module_transformation(transform, name="again", platforms="cpu")
 weights = np.random.default_rng(0).random((40, 4), np.float32)
-assert np.allclose(jax.jit(lambda x: jnp.log(x + 1) * weights)(tiny), weights * 1e-10, atol=0)
+x = np.float32([-1, 1, 4, 16])
+assert np.array_equal(jax.jit(lambda x: jnp.sqrt(x) * weights)(x), weights * [0, 1, 2, 4])
 """
     # A registered transformation is global to its process.
     done = subprocess.run(

@@ -22,8 +22,16 @@ _REFERENCES = {
 }
 
 
-def encode(module: Module, name: str, value: object) -> object:
-    """`value` as the attribute `name` holds it. Raises `HloError` if it is not of that attribute's form."""
+def set_attribute(instruction: Instruction, name: str, value: object) -> None:
+    module = instruction.module
+    encoded = None if value is None else _encode(module, name, value)
+    try:
+        _core.set_attribute(module._graph, instruction._id, name, encoded)
+    except TypeError:  # The parser keeps as text what does not have the attribute's form.
+        raise HloError(f"{value!r} is not a value for `{name}`") from None
+
+
+def _encode(module: Module, name: str, value: object) -> object:
     if isinstance(value, Computation):
         _require_form(name, "callee", "computation")
         return module._own(value)
@@ -36,8 +44,10 @@ def encode(module: Module, name: str, value: object) -> object:
             return [module._value(each) for each in value]
     text = _written(value)
     form, parsed = _read(name, text)
-    if form in _REFERENCES and parsed != ():
-        raise HloError(f"`{name}` takes {_REFERENCES[form]}")
+    if form in _REFERENCES:
+        if parsed != ():
+            raise HloError(f"`{name}` takes {_REFERENCES[form]}")
+        return None  # XLA does not read an empty list of names.
     return list(_flattened(parsed)) if isinstance(parsed, tuple) else parsed
 
 

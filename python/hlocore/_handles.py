@@ -371,10 +371,9 @@ class Instruction(_Handle):
         Callees and `control-predecessors` are handles, or sequences of them. Any other value is a number, a
         bool, a sequence of these, or a `str` as HLO text writes it, with any quotes and braces.
         """
-        from ._attribute_values import encode
+        from ._attribute_values import set_attribute
 
-        encoded = None if value is None else encode(self._module, name, value)
-        _core.set_attribute(self._module._graph, self._id, name, encoded)
+        set_attribute(self, name, value)
 
     def remove(self) -> None:
         """Removes this instruction, which has to have no users and be neither a root nor a parameter.

@@ -31,6 +31,7 @@ class ExtendingBuilder(Builder):
         self._module = computation.module
         self._scope = Scope(computation.name, None)
         self._scope.id = computation._id
+        self._thread = computation.execution_thread
         self._undo: _Undo | None = None
 
     def parameter(self, shape: ShapeLike, name: str | None = None) -> Op:
@@ -59,7 +60,10 @@ class ExtendingBuilder(Builder):
     def _callee(self, callee: Callee, role: str, shapes: Sequence[Shape]) -> int:
         if self._undo is not None and self._undo.snapshot is None:
             self._undo.snapshot = _core.snapshot(self._module._graph)
-        return super()._callee(callee, role, shapes)
+        id = super()._callee(callee, role, shapes)
+        if self._module._graph.execution_thread(id) != self._thread:
+            raise HloError(f"a sub-computation cannot be added on the execution thread {self._thread!r}")
+        return id
 
     def __repr__(self) -> str:
         return f"<Builder of {self._scope.name} in {self._module.name}>"
