@@ -29,14 +29,15 @@ class ExtendingBuilder(Builder):
 
     def __init__(self, computation: Computation) -> None:
         self._module = computation.module
-        self._scope = Scope(computation.name, None)
+        self._computation = computation
+        # Reading the computation's name would put pending edits in order, and a pass may make many builders.
+        self._scope = Scope("", None)
         self._scope.id = computation._id
-        self._thread = computation.execution_thread
         self._undo: _Undo | None = None
 
     def parameter(self, shape: ShapeLike, name: str | None = None) -> Op:
         if self._scope.caller is None:
-            raise HloError(f"a parameter cannot be added to the existing computation {self._scope.name!r}")
+            raise HloError(f"a parameter cannot be added to {self._computation.name!r}, which exists already")
         return super().parameter(shape, name)
 
     def build(self, result: Operand | None = None) -> NoReturn:
@@ -61,12 +62,13 @@ class ExtendingBuilder(Builder):
         if self._undo is not None and self._undo.snapshot is None:
             self._undo.snapshot = _core.snapshot(self._module._graph)
         id = super()._callee(callee, role, shapes)
-        if self._module._graph.execution_thread(id) != self._thread:
-            raise HloError(f"a sub-computation cannot be added on the execution thread {self._thread!r}")
+        thread = self._computation.execution_thread
+        if self._module._graph.execution_thread(id) != thread:
+            raise HloError(f"a sub-computation cannot be added on the execution thread {thread!r}")
         return id
 
     def __repr__(self) -> str:
-        return f"<Builder of {self._scope.name} in {self._module.name}>"
+        return f"<Builder of {self._computation.name} in {self._module.name}>"
 
 
 def _all_or_nothing(operation: Callable[..., Any]) -> Callable[..., Any]:
