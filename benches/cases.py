@@ -62,6 +62,37 @@ def many_computations(count):
     return "".join([*parts, "\nENTRY %main {\n", *calls, "}\n"])
 
 
+def _branch(name, opcode):
+    vector = "f32[8]{0}"
+    return (
+        f"\n%{name} {{\n  %{name}.in = ({vector}, {vector}) parameter(0)\n"
+        f"  %{name}.a = {vector} get-tuple-element(%{name}.in), index=0\n"
+        f"  %{name}.b = {vector} get-tuple-element(%{name}.in), index=1\n"
+        f"  %{name}.c = {vector} {opcode}(%{name}.a)\n  %{name}.d = {vector} {opcode}(%{name}.b)\n"
+        f"  ROOT %{name}.out = ({vector}, {vector}) tuple(%{name}.c, %{name}.d)\n}}\n"
+    )
+
+
+def conditional_chain(count):
+    """A chain of conditionals that are constant, cheap and indexed in turn. All carry one unused value."""
+    vector, selectors = "f32[8]{0}", ["%yes", "%flag", "%index"]
+    parts = ["HloModule chain\n"]
+    entry = [
+        f"  %a.0 = {vector} parameter(0)\n  %b.0 = {vector} parameter(1)\n  %flag = pred[] parameter(2)\n"
+        "  %index = s32[] parameter(3)\n  %yes = pred[] constant(true)\n"
+    ]
+    for n in range(1, count + 1):
+        parts += [_branch(f"left_{n}", "negate"), _branch(f"right_{n}", "abs")]
+        entry.append(
+            f"  %in.{n} = ({vector}, {vector}) tuple(%a.{n - 1}, %b.{n - 1})\n"
+            f"  %out.{n} = ({vector}, {vector}) conditional({selectors[n % 3]}, %in.{n}, %in.{n}), "
+            f"branch_computations={{%left_{n}, %right_{n}}}\n"
+            f"  %b.{n} = {vector} get-tuple-element(%out.{n}), index=1\n"
+            f"  %a.{n} = {vector} get-tuple-element(%out.{n}), index=0\n"
+        )
+    return "".join([*parts, "\nENTRY %main {\n", *entry, "}\n"])
+
+
 GENERATED = {
     "one_computation_1e5": lambda: one_computation(100_000),
     "many_computations_1e5": lambda: many_computations(100_000),
