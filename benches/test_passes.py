@@ -34,4 +34,6 @@ def test_passes(report, case):
 @pytest.mark.parametrize("count", [1_000, 10_000, 100_000])
 def test_growth_with_conditionals(report, count):
     seconds = seconds_to_simplify(cases.conditional_chain(count), SIMPLIFY_CONDITIONALS)
-    report("Conditional passes, per conditional", "ns", cases.Case(f"chain_{count}", None, True), seconds / count)
+    report(
+        "Conditional passes, per conditional", "ns", cases.Case(f"chain_{count}", None, True), seconds / count
+    )

@@ -198,12 +198,36 @@ def test_the_builder_adds_to_a_callee(module, means):
     means(module, "multiply(twice, v)", "negate(f32[4] multiply(twice, v))")
 
 
-def test_a_sub_computation_never_lands_on_another_thread_than_its_caller():
-    module = hlo.parse(THREADS)
-    text, host = module.to_text(), module.computation("on_host")
-    with pytest.raises(hlo.HloError, match="execution thread 'host'"):
-        host.builder().call(lambda value: value + 1, host.root)
-    assert module.to_text() == text
+def test_a_sub_computation_runs_on_the_thread_of_its_caller():
+    host = hlo.parse(THREADS).computation("on_host")
+    imported = hlo.Builder("imported")
+    imported.call(lambda value: -value, imported.parameter(host.root.shape))
+    for callee in (lambda value: value + 1, imported):
+        host.builder().call(callee, host.root)
+    added = set(host.module.computations) - {
+        host.module.computation(c.name) for c in hlo.parse(THREADS).computations
+    }
+    assert [computation.execution_thread for computation in added] == ["host"] * 3
+
+
+def test_dce_clears_a_fusion_of_what_an_edit_left_unused(xla):
+    module = hlo.parse("""
+        fused {
+          a = f32[4] parameter(0)
+          b = f32[4] parameter(1)
+          minus = f32[4] negate(a)
+          ROOT sum = f32[4] add(minus, b)
+        }
+        ENTRY main {
+          x = f32[4] parameter(0)
+          y = f32[4] sine(x)
+          ROOT out = f32[4] fusion(y, x), kind=kLoop, calls=fused
+        }""")
+    module.instruction("sum").replace_operand(0, module.instruction("b"))
+    hlo.simplify(module, "dce")
+    xla.verify(module.to_text())
+    assert module.opcode_counts() == {"parameter": 2, "add": 1, "fusion": 1}
+    assert module.entry.root.operands == module.entry.parameters
 
 
 OTHER = hlo.parse(TEXT)

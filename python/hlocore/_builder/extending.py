@@ -30,8 +30,7 @@ class ExtendingBuilder(Builder):
     def __init__(self, computation: Computation) -> None:
         self._module = computation.module
         self._computation = computation
-        # Reading the computation's name would put pending edits in order, and a pass may make many builders.
-        self._scope = Scope("", None)
+        self._scope = Scope(computation.name, None)
         self._scope.id = computation._id
         self._undo: _Undo | None = None
 
@@ -61,11 +60,7 @@ class ExtendingBuilder(Builder):
     def _callee(self, callee: Callee, role: str, shapes: Sequence[Shape]) -> int:
         if self._undo is not None and self._undo.snapshot is None:
             self._undo.snapshot = _core.snapshot(self._module._graph)
-        id = super()._callee(callee, role, shapes)
-        thread = self._computation.execution_thread
-        if self._module._graph.execution_thread(id) != thread:
-            raise HloError(f"a sub-computation cannot be added on the execution thread {thread!r}")
-        return id
+        return super()._callee(callee, role, shapes)
 
     def __repr__(self) -> str:
         return f"<Builder of {self._computation.name} in {self._module.name}>"

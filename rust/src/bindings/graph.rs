@@ -152,6 +152,7 @@ impl Graph {
     /// Makes an edit, which changes nothing if it fails, and forgets what was derived from the module.
     pub fn edit<T>(&self, py: Python<'_>, change: impl FnOnce(&mut State) -> PyResult<T>) -> PyResult<T> {
         let state = &mut *self.lock(py);
+        state.links.forget_survey();
         change(state).inspect(|_| state.note_edit())
     }
 
@@ -195,6 +196,16 @@ impl Graph {
     }
 
     fn computation<T>(&self, py: Python<'_>, id: u32, ask: impl FnOnce(&State, CompId) -> T) -> PyResult<T> {
+        let module = self.peek(py);
+        Ok(ask(&module, module.computation_id(id)?))
+    }
+
+    fn listed_computation<T>(
+        &self,
+        py: Python<'_>,
+        id: u32,
+        ask: impl FnOnce(&State, CompId) -> T,
+    ) -> PyResult<T> {
         let module = self.read(py);
         Ok(ask(&module, module.computation_id(id)?))
     }
@@ -219,7 +230,7 @@ impl Graph {
     }
 
     fn name(&self, py: Python<'_>) -> String {
-        self.read(py).name().to_owned()
+        self.peek(py).name().to_owned()
     }
 
     fn entry(&self, py: Python<'_>) -> u32 {
@@ -239,7 +250,7 @@ impl Graph {
     }
 
     fn is_scheduled(&self, py: Python<'_>) -> bool {
-        self.read(py).is_scheduled()
+        self.peek(py).is_scheduled()
     }
 
     fn header_attributes<'py>(&self, py: Python<'py>) -> PyResult<Vec<Written<'py>>> {
@@ -280,8 +291,7 @@ impl Graph {
     }
 
     fn root(&self, py: Python<'_>, id: u32) -> PyResult<u32> {
-        let module = self.peek(py);
-        Ok(module[module.computation_id(id)?].root.0)
+        self.computation(py, id, |module, id| module[id].root.0)
     }
 
     fn parameters(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
@@ -289,15 +299,15 @@ impl Graph {
     }
 
     fn instructions(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
-        self.computation(py, id, |module, id| plain(&module[id].instructions))
+        self.listed_computation(py, id, |module, id| plain(&module[id].instructions))
     }
 
     fn computation_size(&self, py: Python<'_>, id: u32) -> PyResult<usize> {
-        self.computation(py, id, |module, id| module[id].instructions.len())
+        self.listed_computation(py, id, |module, id| module[id].instructions.len())
     }
 
     fn callers(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
-        self.computation(py, id, |module, id| plain(module.calls(py).callers(id)))
+        self.listed_computation(py, id, |module, id| plain(module.calls(py).callers(id)))
     }
 
     fn execution_thread(&self, py: Python<'_>, id: u32) -> PyResult<String> {
@@ -305,7 +315,7 @@ impl Graph {
     }
 
     fn computation_text(&self, py: Python<'_>, id: u32) -> PyResult<String> {
-        self.computation(py, id, |module, id| py.detach(|| text::print_computation(module, id)))
+        self.listed_computation(py, id, |module, id| py.detach(|| text::print_computation(module, id)))
     }
 
     fn instruction_name(&self, py: Python<'_>, id: u32) -> PyResult<String> {

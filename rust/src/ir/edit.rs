@@ -125,7 +125,7 @@ impl Module {
         } else {
             self.unique_name(name)
         };
-        let attributes = Span::default();
+        let attributes = before.map_or(Span::default(), |caller| self.on_thread_of(Span::default(), caller));
         let id = self.insert_computation(
             Computation {
                 name,
@@ -139,6 +139,13 @@ impl Module {
         );
         self.append(first);
         id
+    }
+
+    /// The attributes of a computation, with the execution thread of `caller`.
+    pub(crate) fn on_thread_of(&mut self, attributes: Span, caller: CompId) -> Span {
+        let thread =
+            self.computation_attributes(caller).iter().find(|found| found.key == Key::ExecutionThread);
+        self.with_attribute(attributes, Key::ExecutionThread.name(), thread.copied())
     }
 
     pub(crate) fn insert_computation(&mut self, computation: Computation, before: Option<CompId>) -> CompId {

@@ -36,6 +36,13 @@ impl Module {
         let mut importer = Importer { from, to: self, keep_names, shapes, computations, instructions };
         for &computation in from.computations().iter().filter(|computation| needed.contains(computation)) {
             importer.computation(computation, before)?;
+            // What runs on the thread of `id` moves to that of its new caller. Async parts keep theirs.
+            if let Some(caller) =
+                before.filter(|_| from.execution_thread(computation) == from.execution_thread(id))
+            {
+                let (to, copy) = (&mut *importer.to, importer.computations[&computation]);
+                to.computations[copy.index()].attributes = to.on_thread_of(to[copy].attributes, caller);
+            }
         }
         Ok(importer.computations[&id])
     }

@@ -43,8 +43,8 @@ macro_rules! opcodes {
             }
 
             const fn has(self, flag: u8) -> bool {
-                let flags = match self { $(Self::$variant => 0 $(| $flag)*,)* Self::Unknown => SIDE_EFFECT };
-                flags & flag != 0
+                const FLAGS: &[u8] = &[$(0 $(| $flag)*,)* SIDE_EFFECT];
+                FLAGS[self as usize] & flag != 0
             }
         }
     };

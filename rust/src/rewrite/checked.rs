@@ -241,6 +241,8 @@ impl Editor<'_> {
 
     /// Sets or removes an attribute, unless the instruction becomes invalid or a cycle forms.
     pub fn replace_attribute(&mut self, id: InstId, name: &str, new: Option<Attribute>) -> Result {
+        // XLA cannot read an empty list of control predecessors.
+        let new = new.filter(|&new| self.value(new) != Value::Instructions(&[]));
         let (mut inputs, mut callees) = (Ids::new(), Vec::new());
         match new.map(|new| self.value(new)) {
             Some(Value::Instructions(ids)) => inputs.extend_from_slice(ids),

@@ -1,18 +1,21 @@
 //! `dce`: removes instructions that nothing uses, and computations that nothing calls.
 
+use foldhash::HashSet;
+
 use super::Rewriter;
-use crate::ir::{InstId, Opcode};
+use crate::ir::{CompId, InstId, Key, Opcode, Value};
 
 pub fn remove(rewriter: &mut Rewriter<'_>) {
     let mut is_used = vec![false; rewriter.instruction_id_limit()];
-    let mut unused = Vec::<InstId>::new();
+    let (mut unused, mut wasteful) = (Vec::<InstId>::new(), HashSet::default());
     for computation in rewriter.computations().to_vec().into_iter().rev() {
         let traits = rewriter.traits(computation);
         if traits.references == 0 && traits.is_selected && !rewriter[computation].is_removed {
             rewriter.discard_computation(computation);
             rewriter.record("unused computation");
         }
-        if !rewriter.is_editable(computation) {
+        // XLA refuses a fusion that holds anything unused, so this pass enters sealed computations too.
+        if !traits.is_selected || rewriter[computation].is_removed {
             continue;
         }
         // Most computations have nothing dead, and this scan spares them the links that edits need.
@@ -23,6 +26,10 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
                 unused.push(id);
             }
         }
+        let parameters = &rewriter[computation].parameters;
+        if traits.is_sealed && (!unused.is_empty() || parameters.iter().any(|id| !is_used[id.index()])) {
+            wasteful.insert(computation);
+        }
         for id in unused.drain(..) {
             let (has_side_effect, is_pinned) = (rewriter.has_side_effect(id), rewriter.is_pinned(id));
             if !rewriter.guard(has_side_effect, "side effect")
@@ -32,5 +39,41 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
                 rewriter.record("unused value");
             }
         }
+    }
+    if !wasteful.is_empty() {
+        for computation in rewriter.editable() {
+            for fusion in rewriter.having(computation, &[Opcode::Fusion]) {
+                if let Some(body) = rewriter.inline_callee(fusion).filter(|body| wasteful.contains(body)) {
+                    drop_unused_operands(rewriter, fusion, body);
+                }
+            }
+        }
+    }
+}
+
+fn drop_unused_operands(rewriter: &mut Rewriter<'_>, fusion: InstId, body: CompId) {
+    // Aliases and a backend's configuration may refer to operands by number.
+    let has_aliases =
+        rewriter.text_named(rewriter.attributes(fusion), "output_to_operand_aliasing").is_some();
+    let is_custom = rewriter.text(fusion, Key::Kind) == Some("kCustom");
+    if !rewriter.is_live(fusion) || rewriter.is_shared(body) || has_aliases || is_custom {
+        return;
+    }
+    let pairs = rewriter[body].parameters.clone().into_iter().zip(rewriter.operands(fusion).to_vec());
+    let (kept, dropped): (Vec<_>, Vec<_>) =
+        pairs.partition(|&(parameter, _)| rewriter.is_used(parameter) || rewriter.is_pinned(parameter));
+    if dropped.is_empty() {
+        return;
+    }
+    let (parameters, operands): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
+    for (&parameter, number) in parameters.iter().zip(0..) {
+        rewriter.set_attribute(parameter, Key::ParameterNumber, Some(Value::Int(number)));
+    }
+    rewriter.module.computations[body.index()].parameters = parameters;
+    rewriter.set_operands(fusion, &operands);
+    for (parameter, operand) in dropped {
+        rewriter.remove(parameter);
+        rewriter.discard(operand);
+        rewriter.record("unused fusion operand");
     }
 }

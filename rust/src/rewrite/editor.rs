@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::Links;
+use super::survey::Traits;
 use crate::ir::{
     Attribute, CompId, InstId, Instruction, Key, Module, NewInstruction, Opcode, ShapeId, Span, Value,
 };
@@ -23,6 +24,7 @@ pub enum Place {
 pub struct Editor<'a> {
     pub(super) module: &'a mut Module,
     pub(super) links: &'a mut Links,
+    pub(super) survey: Option<Vec<Traits>>,
 }
 
 impl Deref for Editor<'_> {
@@ -37,7 +39,7 @@ impl<'a> Editor<'a> {
     /// `links` has to be new, or to have seen every edit of `module` since it was.
     pub fn new(module: &'a mut Module, links: &'a mut Links) -> Self {
         module.users = OnceLock::new();
-        Self { module, links }
+        Self { module, survey: links.survey.take(), links }
     }
 
     pub fn settle(&mut self) {

@@ -6,6 +6,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::survey::Traits;
 use crate::ir::{CompId, InstId, Module};
 
 const NONE: u32 = u32::MAX;
@@ -49,6 +50,8 @@ pub struct Links {
     lagging: Vec<CompId>,
     pub(super) lost_computations: bool,
     pub(super) is_misordered: bool,
+    /// What a pass that changed nothing leaves for the next. Any other edit has to drop it.
+    pub(super) survey: Option<Vec<Traits>>,
 }
 
 fn present(link: u32) -> Option<u32> {
@@ -59,6 +62,11 @@ impl Links {
     /// Whether every list in the module is current.
     pub fn is_settled(&self) -> bool {
         self.lagging.is_empty() && !self.lost_computations && !self.is_misordered
+    }
+
+    /// For an edit that does not go through an `Editor`.
+    pub fn forget_survey(&mut self) {
+        self.survey = None;
     }
 
     pub fn is_linked(&self, id: CompId) -> bool {

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use smallvec::SmallVec;
 
 use super::editor::{Editor, Ids, Place};
-use super::survey::{Traits, has_side_effect, survey};
+use super::survey::{OpcodeSet, Traits, has_side_effect, survey};
 use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId, Value};
 
 /// How often each thing happened, in the order of first occurrence.
@@ -50,9 +50,14 @@ impl<'a> Rewriter<'a> {
     /// Runs `pass` on a valid module, in the computations of `threads` or else in all.
     pub fn run(mut editor: Editor<'a>, threads: Option<&[String]>, pass: impl FnOnce(&mut Self)) -> Outcome {
         editor.settle();
-        let mut rewriter = Self { traits: survey(&editor, threads), editor, outcome: Outcome::default() };
+        let traits =
+            editor.survey.take().filter(|_| threads.is_none()).unwrap_or_else(|| survey(&editor, threads));
+        let mut rewriter = Self { traits, editor, outcome: Outcome::default() };
         pass(&mut rewriter);
         rewriter.editor.settle();
+        if rewriter.outcome.rewrites.is_empty() && threads.is_none() {
+            rewriter.editor.links.survey = Some(rewriter.traits);
+        }
         rewriter.outcome
     }
 
@@ -90,7 +95,10 @@ impl<'a> Rewriter<'a> {
 
     /// The instructions of a computation with one of `opcodes`, in program order. None if it is not editable.
     pub fn having(&mut self, computation: CompId, opcodes: &[Opcode]) -> Vec<InstId> {
-        if !self.is_editable(computation) {
+        let found = &self.traits[computation.index()].opcodes;
+        let may_have =
+            self.links.is_linked(computation) || opcodes.iter().any(|&opcode| found.contains(opcode));
+        if !may_have || !self.is_editable(computation) {
             return Vec::new();
         }
         self.listed(computation);
@@ -209,7 +217,7 @@ impl<'a> Rewriter<'a> {
     pub fn duplicate(&mut self, id: CompId) -> CompId {
         let first = self.instruction_id_limit();
         let copy = self.clone_computation(id);
-        self.traits.push(Traits { references: 0, ..self.traits(id) });
+        self.traits.push(Traits { references: 0, opcodes: OpcodeSet::ALL, ..self.traits(id) });
         self.retain_callees_since(first);
         copy
     }

@@ -15,6 +15,22 @@ pub struct Traits {
     pub is_sealed: bool,
     /// Whether the filter by execution thread lets it through.
     pub is_selected: bool,
+    pub opcodes: OpcodeSet,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpcodeSet([u64; 4]);
+
+impl OpcodeSet {
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    fn insert(&mut self, opcode: Opcode) {
+        self.0[opcode as usize / 64] |= 1 << (opcode as usize % 64);
+    }
+
+    pub fn contains(&self, opcode: Opcode) -> bool {
+        self.0[opcode as usize / 64] >> (opcode as usize % 64) & 1 == 1
+    }
 }
 
 /// Whether an instruction has to run although nothing uses it. `traits` has to cover its callees.
@@ -47,7 +63,13 @@ pub fn survey(module: &Module, threads: Option<&[String]>) -> Vec<Traits> {
         };
         for &id in &module[computation].instructions {
             let opcode = module[id].opcode;
-            if opcode.is_elementwise() || opcode == Opcode::GetTupleElement {
+            own.opcodes.insert(opcode);
+            if opcode.is_elementwise()
+                || matches!(
+                    opcode,
+                    Opcode::GetTupleElement | Opcode::Parameter | Opcode::Constant | Opcode::Tuple
+                )
+            {
                 // These are most instructions, and can call only through an attribute that we cannot read.
                 if module.attributes(id).iter().all(|attribute| attribute.key != Key::NamedComputations) {
                     continue;

@@ -10,7 +10,7 @@ use super::Rewriter;
 use crate::ir::{InstId, Opcode};
 
 pub fn simplify(rewriter: &mut Rewriter<'_>) {
-    if !rewriter.instructions().any(|id| rewriter[id].opcode == Opcode::Conditional) {
+    if !rewriter.computations().iter().any(|&id| rewriter.traits(id).opcodes.contains(Opcode::Conditional)) {
         return;
     }
     choose::constant_branches(rewriter);
