@@ -191,7 +191,10 @@ impl Editor<'_> {
         if !self.can_copy(id) {
             refuse!("`{}` has an attribute that names an instruction", self.computation_name(id));
         }
-        Ok(self.clone_computation(id))
+        let first = self.instruction_id_limit();
+        let copy = self.clone_computation(id);
+        self.separate_fusions_since(first);
+        Ok(copy)
     }
 
     /// Replaces a `call` or a `fusion` by its computation, and gives the value that stands for it.
@@ -236,6 +239,7 @@ impl Editor<'_> {
         }
         self.redirect(site, value);
         self.remove(site);
+        self.separate_fusions_since(first as usize);
         Ok(value)
     }
 

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::editor::{Editor, Ids, Place};
+use super::survey::fused_body;
 use crate::ir::{CompId, Computation, InstId, Instruction, Key, Opcode, ShapeId, Span, Value, fields};
 
 /// XLA's limit on an `op_name` that inlining extends. Deep calls would otherwise make it quadratic.
@@ -73,6 +74,31 @@ impl Editor<'_> {
         };
         self.links.is_misordered = true;
         self.module.insert_computation(copy, None)
+    }
+
+    /// The fusions that were made since the limit on ids was `first`, with their bodies.
+    pub(super) fn fusions_since(&self, first: usize) -> Vec<(InstId, CompId)> {
+        let made = (first as u32..self.instruction_id_limit() as u32).map(InstId);
+        made.filter(|&id| self.is_live(id)).filter_map(|id| Some((id, fused_body(self, id)?))).collect()
+    }
+
+    /// Gives a copy of a fusion a body of its own, since XLA refuses a body that two fusions share.
+    pub(super) fn separate_fusion(&mut self, fusion: InstId, body: CompId) {
+        let (mut pending, mut copies) = (vec![(fusion, body)], HashMap::default());
+        while let Some((fusion, body)) = pending.pop() {
+            if self.can_copy(body) {
+                let first = self.instruction_id_limit();
+                let copy = *copies.entry(body).or_insert_with(|| self.clone_computation(body));
+                self.set_attribute(fusion, Key::Calls, Some(Value::Computation(copy)));
+                pending.extend(self.fusions_since(first));
+            }
+        }
+    }
+
+    pub(super) fn separate_fusions_since(&mut self, first: usize) {
+        for (fusion, body) in self.fusions_since(first) {
+            self.separate_fusion(fusion, body);
+        }
     }
 
     /// What stands in the way of running `callee` on `arguments` in place of `site`.

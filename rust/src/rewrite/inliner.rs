@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::editor::Ids;
 use super::rewriter::indices_read;
+use super::survey::fused_body;
 use super::{MAX_SHARED_WEIGHT, Rewriter};
 use crate::ir::{CompId, InstId, Key, Module, Opcode, fields};
 
@@ -79,7 +80,7 @@ fn flat_size(module: &Module) -> u64 {
         let mut size = module[computation].instructions.len() as u64;
         for &id in &module[computation].instructions {
             for callee in module.callees(id) {
-                if module[id].opcode == Opcode::Call {
+                if module[id].opcode == Opcode::Call || fused_body(module, id).is_some() {
                     size = size.saturating_add(sizes[callee.index()]);
                     stays[callee.index()] = false;
                 } else {

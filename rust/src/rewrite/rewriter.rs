@@ -53,7 +53,15 @@ impl<'a> Rewriter<'a> {
         let traits =
             editor.survey.take().filter(|_| threads.is_none()).unwrap_or_else(|| survey(&editor, threads));
         let mut rewriter = Self { traits, editor, outcome: Outcome::default() };
+        let first = rewriter.instruction_id_limit();
         pass(&mut rewriter);
+        // This waits until now, because the original of most copies goes.
+        for (fusion, body) in rewriter.fusions_since(first) {
+            if rewriter.is_shared(body) {
+                rewriter.traits[body.index()].references -= 1;
+                rewriter.separate_fusion(fusion, body);
+            }
+        }
         rewriter.editor.settle();
         if rewriter.outcome.rewrites.is_empty() && threads.is_none() {
             rewriter.editor.links.survey = Some(rewriter.traits);
@@ -179,8 +187,19 @@ impl<'a> Rewriter<'a> {
 
     /// Puts `new` in the place of `old`, which must not be pinned. It has to come before the users of `old`.
     pub fn replace(&mut self, old: InstId, new: InstId) {
+        let gains_sharding = self.shards_root(old, new);
         self.redirect(old, new);
+        if gains_sharding {
+            let place = Place::EndOf(self[old].computation);
+            let root = self.editor.derive(place, old, (Opcode::Copy, self.editor[old].shape), &[new], None);
+            self.editor.module.set_root(root);
+        }
         self.erase(old);
+    }
+
+    /// Whether `new` would give a root a sharding, which has to agree with those of the callers and other branches.
+    fn shards_root(&self, old: InstId, new: InstId) -> bool {
+        self.is_root(old) && self.is_sharded(new) && !self.is_sharded(old)
     }
 
     /// Replaces `site` by a value just made for it, and lets the readers of a tuple read its parts.
@@ -210,7 +229,8 @@ impl<'a> Rewriter<'a> {
         let loses_sharding =
             self.is_sharded(old) && self.text(old, Key::Sharding) != self.text(new, Key::Sharding);
         let is_pinned = self.is_pinned(old);
-        !self.guard(loses_sharding, "sharding") && !self.guard(is_pinned, "control dependency")
+        !self.guard(loses_sharding || self.shards_root(old, new), "sharding")
+            && !self.guard(is_pinned, "control dependency")
     }
 
     /// A copy that nothing calls yet. `can_copy` has to hold.

@@ -1,12 +1,12 @@
 //! What a pass has to know of each computation before it touches it.
 
-use crate::ir::{InstId, Key, Module, Opcode};
+use crate::ir::{CompId, InstId, Key, Module, Opcode};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traits {
     /// How often instructions name it. Being the entry counts once.
     pub references: u32,
-    /// The size that it would have with every call and every branch inlined.
+    /// The size that it would have with every call, branch and fusion inlined.
     pub weight: u64,
     /// These two cover what it calls.
     pub has_side_effect: bool,
@@ -43,6 +43,14 @@ pub fn has_side_effect(module: &Module, traits: &[Traits], id: InstId) -> bool {
                 || module.text_named(module.attributes(id), "constrain_layout") == Some("true"))
         || matches!(opcode, Opcode::AsyncStart | Opcode::AsyncUpdate | Opcode::AsyncDone)
         || module.callees(id).any(|callee| traits[callee.index()].has_side_effect)
+}
+
+/// The body of a `fusion` or a `fusion-start`. A copy of the instruction needs a copy of it.
+pub fn fused_body(module: &Module, id: InstId) -> Option<CompId> {
+    match (module[id].opcode, module[id].wrapped) {
+        (Opcode::Fusion, _) | (Opcode::AsyncStart, Some(Opcode::Fusion)) => module.callee(id, Key::Calls),
+        _ => None,
+    }
 }
 
 fn uses_channel(opcode: Opcode) -> bool {
@@ -82,7 +90,7 @@ pub fn survey(module: &Module, threads: Option<&[String]>) -> Vec<Traits> {
                 callee.references += 1;
                 callee.is_sealed |= matches!(opcode, Opcode::Fusion | Opcode::AsyncStart);
                 own.has_channel |= callee.has_channel;
-                if matches!(opcode, Opcode::Call | Opcode::Conditional) {
+                if matches!(opcode, Opcode::Call | Opcode::Conditional) || fused_body(module, id).is_some() {
                     own.weight = own.weight.saturating_add(callee.weight);
                 }
             }
