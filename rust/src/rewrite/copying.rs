@@ -171,10 +171,15 @@ impl Editor<'_> {
 
     fn extend_op_name(&mut self, id: InstId, prefix: &str) {
         let Some(metadata) = self.text(id, Key::Metadata) else { return };
-        let is_relative = |name: &&str| !name.starts_with(prefix) && prefix.len() + name.len() < MAX_OP_NAME;
+        let is_relative = |name: &&str| {
+            let is_whole =
+                name.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+            !is_whole && prefix.len() + name.len() < MAX_OP_NAME
+        };
         if let Some(name) = written_op_name(metadata).filter(is_relative) {
             let (head, tail) = metadata.split_at(name.as_ptr().addr() - metadata.as_ptr().addr());
-            self.set_attribute(id, Key::Metadata, Some(Value::Text(&[head, prefix, "/", tail].concat())));
+            let extended = [head, prefix, if name.is_empty() { "" } else { "/" }, tail].concat();
+            self.set_attribute(id, Key::Metadata, Some(Value::Text(&extended)));
         }
     }
 }

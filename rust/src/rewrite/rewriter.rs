@@ -202,15 +202,18 @@ impl<'a> Rewriter<'a> {
         self.is_root(old) && self.is_sharded(new) && !self.is_sharded(old)
     }
 
-    /// Replaces `site` by a value just made for it, and lets the readers of a tuple read its parts.
+    /// Replaces `site` by a value just made for it, and lets the readers of a tuple read its parts, at any depth.
     pub fn replace_and_unpack(&mut self, site: InstId, value: InstId) {
-        let users = self.uses(site);
+        let mut users = self.uses(site);
         self.replace(site, value);
-        for user in users {
+        while let Some(user) = users.pop() {
             if self.is_live(user)
                 && let Some(element) = self.unpacked(user)
                 && self.may_bypass(user, element)
             {
+                if self[element].opcode == Opcode::Tuple {
+                    users.extend(self.uses(user));
+                }
                 self.replace(user, element);
             }
         }
