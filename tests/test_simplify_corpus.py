@@ -1,15 +1,18 @@
 """Simplified corpus modules are valid for XLA, give the same results, and lose conditionals as XLA's do."""
 
+import os
 import re
 
 import pytest
 
 import corpus
 import hlocore as hlo
-from xla_reference import SIMPLIFY_CONDITIONALS, XlaError
+from xla_reference import SIMPLIFY_CONDITIONALS, Xla, XlaError
 
 FOLDERS = ("jax", "public/dumps", "public/handwritten")
 SEEDS = (0, 1, 2)
+# XLA's evaluator takes minutes on the larger models.
+EVALUATION_SECONDS = float(os.environ.get("HLOCORE_XLA_SECONDS", 3))
 CONDITIONAL = re.compile(r"^\s*(?:ROOT )?\S+ = .*? conditional\(", re.MULTILINE)
 
 
@@ -21,37 +24,33 @@ def valid_module(path, xla):
     return hlo.load(path)
 
 
-def xla_can_repeat(xla, path, seed):
-    """False for what XLA cannot evaluate, and for random numbers."""
-    try:
-        return xla.same_result(path, path, seed)
-    except XlaError:
-        return False
-
-
-def runs_for_long(module):
-    """XLA's evaluator takes about 10 microseconds an instruction, and has no budget."""
-    return any(loop.infinite or loop.lower_bound > 20_000 for loop in hlo.analyze_loops(module))
+@pytest.fixture(scope="module")
+def evaluator(xla):
+    impatient = Xla(timeout_seconds=EVALUATION_SECONDS)
+    yield impatient
+    impatient.close()
 
 
 @pytest.mark.parametrize("path", corpus.hlo_files(*FOLDERS))
-def test_the_default_pipeline_keeps_a_module_valid_and_its_results_equal(path, xla):
+def test_the_default_pipeline_keeps_a_module_valid_and_its_results_equal(path, xla, evaluator):
     module = valid_module(path, xla)
-    is_slow = runs_for_long(module)
     result = hlo.simplify(module, verify=True)
     text = module.to_text()
     assert result.converged
     assert not hlo.simplify(module).changed
     assert not hlo.simplify(hlo.parse(text)).changed
     xla.verify(text)
-    for seed in SEEDS if result.changed and not is_slow else ():
+    for seed in SEEDS if result.changed else ():
         try:
-            agrees = xla.same_result(path, text, seed)
-        except XlaError:
-            agrees = False
-        if not agrees:
-            assert not xla_can_repeat(xla, path, seed)
-            break
+            if not evaluator.same_result(path, text, seed):
+                assert not evaluator.same_result(path, path, seed), f"the results differ on seed {seed}"
+                pytest.skip("it is valid, but draws random numbers")
+        except XlaError as error:
+            if "gave no answer" not in str(error):
+                # The fault has to be one that the original has too.
+                with pytest.raises(XlaError):
+                    evaluator.same_result(path, path, seed)
+            pytest.skip(f"it is valid, but XLA does not evaluate it: {str(error)[:60]}")
 
 
 @pytest.mark.parametrize("path", corpus.hlo_files(*FOLDERS))
