@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .inferred import annotate_trip_counts, decide_conditionals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,14 +33,29 @@ class Rewrite:
 
 # The command line reads this table at start-up, so a pass in Python imports what is slow only when it runs.
 PASSES: dict[str, BuiltinPass] = {
+    "annotate-trip-counts": annotate_trip_counts,
     "call-inliner": Rewrite("call-inliner"),
+    "constant-folding": Rewrite("constant-folding"),
+    "cse": Rewrite("cse"),
     "dce": Rewrite("dce"),
+    "decide-conditionals": decide_conditionals,
     "inline-useful-calls": Rewrite("inline-useful-calls"),
+    "merge-branches": Rewrite("merge-branches"),
     "simplify-conditional": Rewrite("simplify-conditional"),
+    "simplify-while-loops": Rewrite("simplify-while-loops"),
     "tuple-simplifier": Rewrite("tuple-simplifier"),
 }
 
 # The default pipeline brings the cheap passes to their fixed point before each pass that needs inference.
 DEFAULT = "default"
-CHEAP: tuple[str, ...] = ("inline-useful-calls", "simplify-conditional", "tuple-simplifier", "dce")
-INFERRED: tuple[str, ...] = ()
+CHEAP: tuple[str, ...] = (
+    "inline-useful-calls",
+    "constant-folding",
+    "merge-branches",
+    "simplify-conditional",
+    "tuple-simplifier",
+    "dce",
+    "simplify-while-loops",
+    "cse",
+)
+INFERRED: tuple[str, ...] = ("decide-conditionals", "annotate-trip-counts")

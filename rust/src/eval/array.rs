@@ -190,6 +190,11 @@ impl Array {
         }
     }
 
+    /// How many elements are held: at most one for a splat.
+    pub fn stored_len(&self) -> usize {
+        if self.as_splat().is_some() { self.len().min(1) } else { self.len() }
+    }
+
     /// The element at a row-major index, of a splat too.
     #[inline]
     pub fn get(&self, index: usize) -> Bits {

@@ -11,7 +11,7 @@ const POLL_INTERVAL: u64 = 1 << 20;
 
 /// What an evaluation may still use. A step is one instruction run, or one element that a kernel works on.
 pub struct Budget {
-    step_limit: u64,
+    step_limit: Cell<u64>,
     memory_limit: usize,
     steps: Cell<u64>,
     next_check: Cell<u64>,
@@ -36,7 +36,7 @@ impl Budget {
     /// `memory` is the most bytes that may be alive at once.
     pub fn new(steps: u64, memory: usize) -> Self {
         Self {
-            step_limit: steps,
+            step_limit: Cell::new(steps),
             memory_limit: memory,
             steps: Cell::new(0),
             next_check: Cell::new(steps.min(POLL_INTERVAL)),
@@ -54,6 +54,13 @@ impl Budget {
         Self { interrupt: Some(Box::new(should_stop)), ..self }
     }
 
+    /// Starts the count of steps again, under a new limit.
+    pub fn renew(&self, steps: u64) {
+        self.step_limit.set(steps);
+        self.steps.set(0);
+        self.next_check.set(steps.min(POLL_INTERVAL));
+    }
+
     pub fn steps_taken(&self) -> u64 {
         self.steps.get()
     }
@@ -67,8 +74,8 @@ impl Budget {
 
     #[cold]
     fn check(&self) -> Result<()> {
-        if self.steps.get() > self.step_limit {
-            let limit = self.step_limit;
+        if self.steps.get() > self.step_limit.get() {
+            let limit = self.step_limit.get();
             return Err(EvalError::OverBudget(format!("the evaluation needs more than {limit} steps")));
         }
         if self.interrupt.as_ref().is_some_and(|should_stop| should_stop()) {
@@ -78,7 +85,7 @@ impl Budget {
         if self.steps.get() > u64::MAX - 2 * POLL_INTERVAL {
             self.steps.set(0);
         }
-        self.next_check.set((self.steps.get() + POLL_INTERVAL).min(self.step_limit));
+        self.next_check.set((self.steps.get() + POLL_INTERVAL).min(self.step_limit.get()));
         Ok(())
     }
 

@@ -157,9 +157,7 @@ impl Machine<'_> {
             Opcode::Conditional => {
                 let branches = module.branches(id);
                 let selector = take(&mut self.operands[0]).into_array()?.scalar(0);
-                let index = selector.as_pred().map_or(selector.to_int(), |holds| Some(i128::from(!holds)));
-                let index = index.and_then(|index| usize::try_from(index).ok());
-                let index = index.unwrap_or(usize::MAX).min(branches.len() - 1);
+                let index = selector.branch_taken(branches.len());
                 self.operands.swap(0, index + 1);
                 self.operands.truncate(1);
                 self.call(branches[index], then)

@@ -82,6 +82,19 @@ impl Scalar {
         self.bits
     }
 
+    /// Which of `count` branches this picks as a selector. An index out of range picks the last.
+    pub fn branch_taken(self, count: usize) -> usize {
+        let index = self.as_pred().map_or(self.to_int(), |holds| Some(i128::from(!holds)));
+        let index = index.and_then(|index| usize::try_from(index).ok());
+        index.unwrap_or(usize::MAX).min(count.saturating_sub(1))
+    }
+
+    /// Whether this is a subnormal number that some backends flush to zero and others keep.
+    pub fn may_be_flushed(self) -> bool {
+        let format = self.ty.float_format().filter(|format| format.exponent_bits >= 8);
+        format.is_some_and(|format| (1..=format.mantissa_mask()).contains(&(self.bits & !format.sign_bit())))
+    }
+
     #[inline]
     pub const fn as_pred(self) -> Option<bool> {
         if matches!(self.ty, ElementType::Pred) { Some(self.bits != 0) } else { None }

@@ -116,6 +116,12 @@ pub enum Shape {
     Opaque,
 }
 
+impl Shape {
+    pub fn scalar(element: ElementType) -> Self {
+        Self::Array(ArrayShape::new(element, &[]))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ShapeError {
     #[error("the shape has more than {MAX_RANK} dimensions")]

@@ -244,6 +244,11 @@ impl<'a> Editor<'a> {
         self.add(place, NewInstruction { opcode, shape, operands, attributes: &attributes })
     }
 
+    /// A constant with the metadata of `origin`. `bytes` are laid out as `Value::Bytes` says.
+    pub fn constant(&mut self, place: Place, origin: InstId, shape: ShapeId, bytes: &[u8]) -> InstId {
+        self.derive(place, origin, (Opcode::Constant, shape), &[], Some((Key::Constant, Value::Bytes(bytes))))
+    }
+
     /// `value` in the layout of `shape`, through a `copy` if it has another.
     pub fn in_layout(&mut self, place: Place, value: InstId, shape: ShapeId) -> InstId {
         if self.shapes.interchangeable(self[value].shape, shape) {

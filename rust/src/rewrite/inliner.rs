@@ -27,7 +27,10 @@ pub fn inline_useful(rewriter: &mut Rewriter<'_>) {
     inline_where(rewriter, is_useful);
 }
 
-fn inline_where(rewriter: &mut Rewriter<'_>, is_wanted: impl Fn(&mut Rewriter<'_>, InstId, CompId) -> bool) {
+pub(super) fn inline_where(
+    rewriter: &mut Rewriter<'_>,
+    is_wanted: impl Fn(&mut Rewriter<'_>, InstId, CompId) -> bool,
+) {
     for computation in rewriter.editable().into_iter().rev() {
         let mut pending = rewriter.having(computation, &[Opcode::Call]);
         pending.reverse();
@@ -63,7 +66,7 @@ fn may_inline(rewriter: &mut Rewriter<'_>, call: InstId, callee: CompId) -> bool
 }
 
 /// Whether the call itself means something: a composite, an offloaded region or one marked as not inlineable.
-fn is_marked(module: &Module, call: InstId) -> bool {
+pub(super) fn is_marked(module: &Module, call: InstId) -> bool {
     let is_hint = |(name, value): (&str, &str)| name == "inlineable" && value != "\"false\"";
     let frontend = module.text(call, Key::FrontendAttributes).unwrap_or_default();
     module.text_named(module.attributes(call), "is_composite") == Some("true")

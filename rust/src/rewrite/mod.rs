@@ -6,10 +6,14 @@
 mod checked;
 pub mod conditional;
 mod copying;
+mod cse;
 mod dead_code;
 mod editor;
+mod folding;
 mod inliner;
 mod links;
+pub mod loops;
+mod numbering;
 mod rewriter;
 mod snapshot;
 mod survey;
@@ -32,4 +36,8 @@ pub const PASSES: &[(&str, Pass)] = &[
     ("dce", dead_code::remove),
     ("call-inliner", inliner::inline_all),
     ("inline-useful-calls", inliner::inline_useful),
+    ("cse", cse::merge),
+    ("constant-folding", folding::fold),
+    ("simplify-while-loops", loops::simplify),
+    ("merge-branches", conditional::merge_branches),
 ];

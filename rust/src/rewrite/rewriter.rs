@@ -236,6 +236,13 @@ impl<'a> Rewriter<'a> {
             && !self.guard(is_pinned, "control dependency")
     }
 
+    /// Whether a description of the shape of `id`, which we cannot rewrite, rules out changing it.
+    pub fn is_described(&mut self, id: InstId) -> bool {
+        let frontend = self.text(id, Key::FrontendAttributes).unwrap_or_default();
+        let is_sharded = self.is_sharded(id) || frontend.contains("sharding");
+        self.guard(is_sharded, "sharding")
+    }
+
     /// A copy that nothing calls yet. `can_copy` has to hold.
     pub fn duplicate(&mut self, id: CompId) -> CompId {
         let first = self.instruction_id_limit();

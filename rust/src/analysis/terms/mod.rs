@@ -69,14 +69,8 @@ pub fn apply_exactly(op: ScalarOp, operands: &[Scalar]) -> Option<Scalar> {
     if reads_bits && operands.iter().any(|value| value.ty().is_float() && value.to_f64().is_nan()) {
         return None;
     }
-    // Some backends flush subnormal numbers to zero and others keep them.
-    let is_subnormal = |value: &Scalar| {
-        let format = value.ty().float_format().filter(|format| format.exponent_bits >= 8);
-        format
-            .is_some_and(|format| (1..=format.mantissa_mask()).contains(&(value.bits() & !format.sign_bit())))
-    };
-    (op.is_exact(operands[0].ty()) && !is_subnormal(&result) && !operands.iter().any(is_subnormal))
-        .then_some(result)
+    let may_flush = operands.iter().chain([&result]).any(|value| value.may_be_flushed());
+    (op.is_exact(operands[0].ty()) && !may_flush).then_some(result)
 }
 
 impl Terms {

@@ -1,12 +1,33 @@
 //! Replaces a conditional by the one branch that it can take.
 
 use super::may_remove;
+use crate::eval::Scalar;
 use crate::ir::{ElementType, InstId, Key, Module, Opcode, Value};
 use crate::rewrite::editor::Place;
 use crate::rewrite::{MAX_SHARED_WEIGHT, Rewriter};
 
-/// Callers come first, so that each instruction is copied once and constants reach nested conditionals.
 pub fn constant_branches(rewriter: &mut Rewriter<'_>) {
+    choose_all(rewriter, Rewriter::record);
+}
+
+/// Makes the selector a constant that picks `branch`. Copies of the conditional then keep the decision.
+pub fn fix_selector(rewriter: &mut Rewriter<'_>, id: InstId, branch: usize) {
+    let Some(old) = rewriter.operand(id, 0) else { return };
+    let is_predicate = rewriter.array_shape(old).is_some_and(|shape| shape.element == ElementType::Pred);
+    let bytes = if is_predicate { &[u8::from(branch == 0)][..] } else { &(branch as i32).to_le_bytes() };
+    let shape = rewriter[old].shape;
+    let new = rewriter.constant(Place::Before(id), old, shape, bytes);
+    rewriter.set_operand(id, 0, new);
+    rewriter.discard(old);
+}
+
+/// Follows `fix_selector`, whose caller has recorded the rewrites.
+pub fn inline_fixed(rewriter: &mut Rewriter<'_>) {
+    choose_all(rewriter, |_, _| ());
+}
+
+/// Callers come first, so that each instruction is copied once and constants reach nested conditionals.
+fn choose_all<'a>(rewriter: &mut Rewriter<'a>, record: fn(&mut Rewriter<'a>, &'static str)) {
     for computation in rewriter.editable().into_iter().rev() {
         let mut pending = rewriter.having(computation, &[Opcode::Conditional]);
         pending.reverse();
@@ -16,7 +37,7 @@ pub fn constant_branches(rewriter: &mut Rewriter<'_>) {
                 && let Some((branch, rewrite)) = only_branch(rewriter, id)
                 && choose_branch(rewriter, id, branch)
             {
-                rewriter.record(rewrite);
+                record(rewriter, rewrite);
                 pending.extend(rewriter.made_since(first, Opcode::Conditional));
             }
         }
@@ -24,22 +45,23 @@ pub fn constant_branches(rewriter: &mut Rewriter<'_>) {
 }
 
 fn only_branch(module: &Module, id: InstId) -> Option<(usize, &'static str)> {
-    let last = module.branches(id).len().checked_sub(1)?;
-    if last == 0 {
+    let count = module.branches(id).len();
+    if count == 1 {
         return Some((0, "single branch"));
     }
     let selector = module.operand(id, 0)?;
-    let bytes = module.constant_bytes(selector)?;
-    Some(if module.array_shape(selector)?.element == ElementType::Pred {
-        (usize::from(bytes == [0]), "constant predicate")
-    } else {
-        let index = i32::from_le_bytes(bytes.try_into().ok()?);
-        (usize::try_from(index).map_or(last, |index| index.min(last)), "constant index")
-    })
+    let (value, rewrite) = match module.constant_bytes(selector)? {
+        &[truth] => (Scalar::pred(truth != 0), "constant predicate"),
+        bytes => (
+            Scalar::from_int(ElementType::S32, i32::from_le_bytes(bytes.try_into().ok()?).into()),
+            "constant index",
+        ),
+    };
+    Some((value.branch_taken(count), rewrite))
 }
 
 /// Inlines a branch, or calls it where it cannot be inlined. Says whether the guards allowed it.
-pub fn choose_branch(rewriter: &mut Rewriter<'_>, id: InstId, branch: usize) -> bool {
+fn choose_branch(rewriter: &mut Rewriter<'_>, id: InstId, branch: usize) -> bool {
     let (Some(&callee), Some(argument)) =
         (rewriter.branches(id).get(branch), rewriter.operand(id, branch + 1))
     else {

@@ -1,10 +1,13 @@
 //! `simplify-conditional`: removes conditionals where it can, and narrows the rest.
 
 mod choose;
+mod decide;
+mod merge;
 mod narrow;
 mod select;
 
-pub use choose::choose_branch;
+pub use decide::{Selectors, sort_selectors, take_branches};
+pub use merge::merge_branches;
 
 use super::Rewriter;
 use crate::ir::{InstId, Opcode};

@@ -88,13 +88,6 @@ fn merge_duplicates(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<()> {
     Some(())
 }
 
-/// Whether a description of the shape of `id`, which we cannot rewrite, rules out narrowing it.
-fn is_described(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
-    let frontend = rewriter.text(id, Key::FrontendAttributes).unwrap_or_default();
-    let is_sharded = rewriter.is_sharded(id) || frontend.contains("sharding");
-    rewriter.guard(is_sharded, "sharding")
-}
-
 fn drop_results(rewriter: &mut Rewriter<'_>, id: InstId, copies: &mut Copies) -> Option<()> {
     let readers = rewriter.readers(id)?;
     let kept = indices_read(&readers);
@@ -102,8 +95,8 @@ fn drop_results(rewriter: &mut Rewriter<'_>, id: InstId, copies: &mut Copies) ->
         return None;
     }
     let mut branches = rewriter.branches(id);
-    if is_described(rewriter, id)
-        || branches.iter().any(|&branch| is_described(rewriter, rewriter[branch].root))
+    if rewriter.is_described(id)
+        || branches.iter().any(|&branch| rewriter.is_described(rewriter[branch].root))
     {
         return None;
     }
@@ -166,7 +159,7 @@ fn with_narrow_parameter(
     let count = rewriter.shapes.tuple(rewriter[parameter].shape)?.len();
     let mut readers = rewriter.readers(parameter)?;
     let (kept, mut narrow) = (indices_read(&readers), branch);
-    if kept.len() == count || is_described(rewriter, parameter) {
+    if kept.len() == count || rewriter.is_described(parameter) {
         return None;
     }
     if rewriter.is_shared(branch) {

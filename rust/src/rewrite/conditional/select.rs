@@ -71,14 +71,26 @@ fn convert(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<()> {
         return None;
     }
     let values = sides.map(|(branch, argument)| rewriter.expand(id, branch, &[argument]));
-    let mut selector = Selector { site: id, predicate, masks: HashMap::default(), unpacked: Vec::new() };
-    let value = selector.select(rewriter, shape, values);
+    let value = select_between(rewriter, id, predicate, shape, values);
     rewriter.replace_and_unpack(id, value);
-    selector.unpacked.into_iter().for_each(|tuple| rewriter.discard(tuple));
     Some(())
 }
 
-fn can_select(module: &Module, leaf: ShapeId) -> bool {
+/// The first of `values` if `predicate` holds and else the second, made just ahead of `site`.
+pub fn select_between(
+    rewriter: &mut Rewriter<'_>,
+    site: InstId,
+    predicate: InstId,
+    shape: ShapeId,
+    values: [InstId; 2],
+) -> InstId {
+    let mut selector = Selector { site, predicate, masks: HashMap::default(), unpacked: Vec::new() };
+    let value = selector.select(rewriter, shape, values);
+    selector.unpacked.into_iter().for_each(|tuple| rewriter.discard(tuple));
+    value
+}
+
+pub fn can_select(module: &Module, leaf: ShapeId) -> bool {
     module.shapes[leaf] == Shape::Token || module.shapes.array(leaf).is_some_and(|array| array.dynamic == 0)
 }
 

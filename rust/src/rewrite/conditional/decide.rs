@@ -1,0 +1,154 @@
+//! The core's part of `decide-conditionals`: it sorts selectors by their terms, and applies what is decided.
+
+use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
+
+use super::choose::{fix_selector, inline_fixed};
+use super::may_remove;
+use crate::analysis::CallGraph;
+use crate::analysis::terms::{Slicer, Slices, Term, TermId};
+use crate::eval::Scalar;
+use crate::ir::{CompId, ElementType, InstId, Module, Opcode};
+use crate::rewrite::Rewriter;
+
+/// How much of a selector's term is looked at. What lies beyond is taken for run-time data.
+const MAX_TERMS: usize = 128;
+/// How many of the conditionals around one can help to decide it.
+const MAX_ENCLOSING: usize = 16;
+const SAMPLES: [f64; 7] = [0.0, 1.0, -1.0, 2.0, 0.5, 1e30, -1e30];
+
+#[derive(Default)]
+pub struct Selectors {
+    /// Conditionals whose selector is a constant term, and the branch that each takes.
+    pub decided: Vec<(InstId, usize)>,
+    /// Those that ranges might decide, and whether each one's term is small.
+    pub open: Vec<(InstId, bool)>,
+}
+
+/// The part of a term that is nearest to its root.
+struct Excerpt {
+    /// Operands before their users, and so the root last.
+    terms: Vec<TermId>,
+    /// Those that are not constants and whose operands are not all here.
+    inputs: HashSet<TermId>,
+    is_whole: bool,
+}
+
+/// Leaves out the conditionals that are seen to take different branches on different run-time data.
+pub fn sort_selectors(module: &Module, calls: &CallGraph) -> Selectors {
+    let mut slicer = Slicer::new(module, calls, Slices::new(false));
+    let mut selectors = Selectors::default();
+    // The nearest conditional that every run of a computation comes through.
+    let mut enclosing = HashMap::<CompId, InstId>::default();
+    let mut inputs = HashMap::<InstId, HashSet<TermId>>::default();
+    for &computation in module.computations().iter().rev() {
+        if let &[site] = calls.callers(computation) {
+            let is_branch = module[site].opcode == Opcode::Conditional;
+            let nearest =
+                if is_branch { Some(site) } else { enclosing.get(&module[site].computation).copied() };
+            enclosing.extend(nearest.map(|nearest| (computation, nearest)));
+        }
+        for &id in
+            module[computation].instructions.iter().filter(|&&id| module[id].opcode == Opcode::Conditional)
+        {
+            let selector = module.operand(id, 0).and_then(|selector| slicer.element(selector, &[], 0, None));
+            let (Some(selector), count @ 1..) = (selector, module.branches(id).len()) else { continue };
+            if let Some(value) = slicer.terms.value(selector) {
+                selectors.decided.push((id, value.branch_taken(count)));
+                continue;
+            }
+            let excerpt = Excerpt::of(&slicer, selector);
+            let outward = |site: &InstId| enclosing.get(&module[*site].computation).copied();
+            let mut around = std::iter::successors(outward(&id), outward).take(MAX_ENCLOSING);
+            let is_narrowed =
+                around.any(|outer| inputs.get(&outer).is_some_and(|own| !own.is_disjoint(&excerpt.inputs)));
+            if is_narrowed || !excerpt.varies(&slicer, count) {
+                selectors.open.push((id, excerpt.is_whole));
+            }
+            inputs.insert(id, excerpt.inputs);
+        }
+    }
+    selectors
+}
+
+impl Excerpt {
+    fn of(slicer: &Slicer<'_>, root: TermId) -> Self {
+        let mut this = Self { terms: vec![root], inputs: HashSet::default(), is_whole: true };
+        let (mut seen, mut next) = (HashSet::default(), 0);
+        while let Some(&id) = this.terms.get(next) {
+            let operands = slicer.terms[id].operands();
+            if operands.is_empty() {
+                this.inputs.extend(slicer.terms.value(id).is_none().then_some(id));
+            } else if this.terms.len() + operands.len() > MAX_TERMS {
+                this.inputs.insert(id);
+                this.is_whole = false;
+            } else {
+                this.terms.extend(operands.iter().filter(|&&operand| seen.insert(operand)));
+            }
+            next += 1;
+        }
+        this.terms.sort_unstable();
+        this
+    }
+
+    /// Whether some values of the inputs that have no known range lead to different branches.
+    fn varies(&self, slicer: &Slicer<'_>, branches: usize) -> bool {
+        let constants = self.terms.iter().filter_map(|&id| slicer.terms.value(id)).take(SAMPLES.len());
+        let samples: Vec<Scalar> =
+            SAMPLES.iter().map(|&value| Scalar::from_f64(ElementType::F64, value)).chain(constants).collect();
+        // First every input has the same value, and then each has another.
+        let trials = (0..2).flat_map(|stride| (0..samples.len()).map(move |first| (first, stride)));
+        let mut taken = trials.filter_map(|(first, stride)| {
+            let pick = |number: usize| samples[(first + stride * number) % samples.len()];
+            self.value(slicer, first, pick).map(|value| value.branch_taken(branches))
+        });
+        taken.next().is_some_and(|first| taken.any(|other| other != first))
+    }
+
+    fn value(&self, slicer: &Slicer<'_>, caller: usize, pick: impl Fn(usize) -> Scalar) -> Option<Scalar> {
+        let (mut values, mut inputs) = (Vec::<Scalar>::with_capacity(self.terms.len()), 0);
+        for &id in &self.terms {
+            let known = |id: &TermId| Some(values[self.terms.binary_search(id).ok()?]);
+            let value = match &slicer.terms[id] {
+                _ if self.inputs.contains(&id) => {
+                    inputs += 1;
+                    is_free(slicer, id).then(|| pick(inputs).convert(slicer.terms.ty(id)))?
+                }
+                Term::Apply(op, operands) => {
+                    op.apply(&operands.iter().map(known).collect::<Option<SmallVec<[_; 3]>>>()?)
+                }
+                Term::Either(_, options) => known(&options[caller % options.len()]),
+                _ => slicer.terms.value(id),
+            };
+            values.push(value?);
+        }
+        values.pop()
+    }
+}
+
+/// Whether an input can be anything as far as portable inference knows.
+fn is_free(slicer: &Slicer<'_>, id: TermId) -> bool {
+    let Term::Opaque(place) = slicer.terms[id] else { return true };
+    let source = &slicer.module[place.instruction];
+    slicer.terms.ty(id).is_float()
+        || source.opcode == Opcode::Parameter && source.computation == slicer.module.entry()
+}
+
+/// Replaces each conditional by the branch that it is proved to take wherever it is reached.
+pub fn take_branches(rewriter: &mut Rewriter<'_>, decided: &[(InstId, usize)]) {
+    let mut any_fixed = false;
+    for &(id, branch) in decided {
+        if rewriter.is_live(id)
+            && rewriter.is_editable(rewriter[id].computation)
+            && branch < rewriter.branches(id).len()
+            && may_remove(rewriter, id)
+        {
+            fix_selector(rewriter, id, branch);
+            rewriter.record("decided branch");
+            any_fixed = true;
+        }
+    }
+    if any_fixed {
+        inline_fixed(rewriter);
+    }
+}

@@ -1,0 +1,62 @@
+//! Removes loops that run their body once or never.
+
+use foldhash::HashSet;
+
+use super::parts;
+use crate::analysis::CallGraph;
+use crate::analysis::loops::analyze_loop;
+use crate::analysis::terms::{Slicer, Slices};
+use crate::ir::{CompId, InstId, Key, Opcode, Value};
+use crate::rewrite::Rewriter;
+use crate::rewrite::editor::Place;
+use crate::rewrite::inliner::inline_where;
+
+/// Enough to see a loop end after one trip.
+const STEP_BUDGET: u64 = 2;
+
+pub fn short_loops(rewriter: &mut Rewriter<'_>, loops: &[InstId]) {
+    let calls = CallGraph::new(rewriter);
+    let mut slicer = Slicer::new(rewriter, &calls, Slices::new(false));
+    let count = |&id: &InstId| {
+        let trips = analyze_loop(&mut slicer, id, STEP_BUDGET).trips;
+        (trips.lower <= 1 && trips.upper == Some(trips.lower)).then_some((id, trips.lower == 1))
+    };
+    let short: Vec<_> = loops.iter().filter_map(count).collect();
+    let mut bodies = HashSet::default();
+    for (id, runs) in short.into_iter().rev() {
+        bodies.extend(remove(rewriter, id, runs));
+    }
+    // Bodies became calls first, so that nested ones are copied once. Copies of a shared one could multiply.
+    if !bodies.is_empty() {
+        inline_where(rewriter, |rewriter, _, callee| {
+            let is_shared = rewriter.is_shared(callee);
+            bodies.contains(&callee) && !rewriter.guard(is_shared, "shared computation")
+        });
+    }
+}
+
+/// Puts a call of the body in place of a loop that `runs` once, and then gives the body.
+fn remove(rewriter: &mut Rewriter<'_>, id: InstId, runs: bool) -> Option<CompId> {
+    let [condition, body] = parts(rewriter, id)?;
+    let (start, shape, place) = (rewriter.operand(id, 0)?, rewriter[id].shape, Place::Before(id));
+    let has_channel = rewriter.traits(condition).has_channel || rewriter.traits(body).has_channel;
+    let has_side_effect = rewriter.has_side_effect(id);
+    let is_other =
+        rewriter.shapes.without_layout(shape) != rewriter.shapes.without_layout(rewriter[start].shape);
+    if rewriter.guard(has_channel, "channel")
+        || rewriter.guard(has_side_effect, "side effect")
+        || rewriter.guard(is_other, "shapes that differ in precision or dynamism")
+    {
+        return None;
+    }
+    let value = if runs {
+        rewriter.retain(body);
+        let callee = Some((Key::ToApply, Value::Computation(body)));
+        rewriter.derive(place, id, (Opcode::Call, shape), &[start], callee)
+    } else {
+        rewriter.in_layout(place, start, shape)
+    };
+    rewriter.replace_and_unpack(id, value);
+    rewriter.record(if runs { "one-trip loop" } else { "zero-trip loop" });
+    runs.then_some(body)
+}
