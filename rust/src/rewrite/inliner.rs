@@ -2,7 +2,7 @@
 //!
 //! Callers come first, so that each instruction is copied once, straight to where it stays.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::editor::Ids;
 use super::rewriter::indices_read;
@@ -24,12 +24,18 @@ pub fn inline_all(rewriter: &mut Rewriter<'_>) {
 }
 
 pub fn inline_useful(rewriter: &mut Rewriter<'_>) {
-    inline_where(rewriter, is_useful);
+    let mut known = HashMap::default();
+    inline_where(rewriter, |rewriter, call, callee| {
+        // To wait for folding would take a round of the pipeline for each level of nested calls.
+        let is_own = !rewriter.is_shared(callee);
+        is_own && rewriter.operands(call).iter().any(|&id| is_constant_scalar(rewriter, id, &mut known))
+            || is_useful(rewriter, call, callee)
+    });
 }
 
 pub(super) fn inline_where(
     rewriter: &mut Rewriter<'_>,
-    is_wanted: impl Fn(&mut Rewriter<'_>, InstId, CompId) -> bool,
+    mut is_wanted: impl FnMut(&mut Rewriter<'_>, InstId, CompId) -> bool,
 ) {
     for computation in rewriter.editable().into_iter().rev() {
         let mut pending = rewriter.having(computation, &[Opcode::Call]);
@@ -118,6 +124,24 @@ fn is_useful(rewriter: &mut Rewriter<'_>, call: InstId, callee: CompId) -> bool 
         }
     }
     constants > 0 && weight <= MAX_SHARED_WEIGHT && decides_every_branch(rewriter, call, callee)
+}
+
+/// Whether a value is scalar arithmetic on constants. `known` holds the answers so far.
+fn is_constant_scalar(module: &Module, root: InstId, known: &mut HashMap<InstId, bool>) -> bool {
+    let mut pending = Ids::from_slice(&[root]);
+    while let Some(&id) = pending.last() {
+        let is_scalar = module.array_shape(id).is_some_and(|shape| shape.rank() == 0);
+        let may_be = is_scalar && (module[id].opcode.is_elementwise() || module.constant_bytes(id).is_some());
+        let open = module.operands(id).iter().find(|operand| may_be && known.get(*operand) != Some(&true));
+        match open {
+            Some(&operand) if !known.contains_key(&operand) => pending.push(operand),
+            _ => {
+                known.insert(id, may_be && open.is_none());
+                pending.pop();
+            }
+        }
+    }
+    known[&root]
 }
 
 /// Whether an argument or a part of the result is computed for nothing.
