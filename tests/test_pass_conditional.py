@@ -468,3 +468,13 @@ def test_a_constant_passes_along_1000_conditionals_in_nested_tuples():
         lines.append(choice(shape, f"q{n}, c{n}, c{n}", f"c{n + 1}", ("yes", "yes")))
     callees = unary("no", "not") + computation("yes", *(line.replace("$", "_") for line in parts))
     assert not run(None, program(callees, *lines), WITH_CLEANUP)[0].find("conditional")
+
+
+@pytest.mark.parametrize("passes", [WITH_CLEANUP, None])
+@pytest.mark.parametrize("predicate", [TRUE, P])
+def test_a_long_branch_is_not_copied_for_each_of_many_conditionals(predicate, passes):
+    steps = [f"a{n + 1} = s32[] multiply(a{n}, a0)" for n in range(500)]
+    callees = computation("yes", "a0 = s32[] parameter(0)", *steps) + unary("no", "not")
+    lines = [choice(operands=f"p, c{n}, c{n}", name=f"c{n + 1}") for n in range(500)]
+    module, _ = run(None, program(callees, X, predicate, "c0 = s32[] abs(x)", *lines), passes)
+    assert module.instruction_count < 1100

@@ -7,18 +7,16 @@ use foldhash::{HashMap, HashSet};
 use super::editor::Ids;
 use super::rewriter::indices_read;
 use super::survey::fused_body;
-use super::{MAX_SHARED_WEIGHT, Rewriter};
+use super::{LIGHT_WEIGHT, Rewriter};
 use crate::ir::{CompId, InstId, Key, Module, Opcode, fields};
 
 /// `call-inliner` inlines everything if the module then has at most this many instructions.
 const MAX_FLAT_SIZE: u64 = 1 << 22;
-/// The most that a shared callee may weigh to be inlined only because it folds to a constant.
-const MAX_FOLDED_WEIGHT: u64 = 64;
 
 pub fn inline_all(rewriter: &mut Rewriter<'_>) {
     let fits = flat_size(rewriter) <= MAX_FLAT_SIZE;
     inline_where(rewriter, |rewriter, _, callee| {
-        let is_small = !rewriter.is_shared(callee) || rewriter.traits(callee).weight <= MAX_FOLDED_WEIGHT;
+        let is_small = !rewriter.is_shared(callee) || rewriter.traits(callee).weight <= LIGHT_WEIGHT;
         !rewriter.guard(!fits && !is_small, "shared computation")
     });
 }
@@ -116,14 +114,14 @@ fn is_useful(rewriter: &mut Rewriter<'_>, call: InstId, callee: CompId) -> bool 
     if !rewriter.is_shared(callee) {
         return constants > 0 || is_constant(&root) || wastes_work(rewriter, call, callee);
     }
-    if constants == rewriter.operands(call).len() && weight <= MAX_FOLDED_WEIGHT {
+    if constants == rewriter.operands(call).len() && weight <= LIGHT_WEIGHT {
         let is_scalar = rewriter.array_shape(call).is_some_and(|shape| shape.rank() == 0);
         let loops = rewriter.having(callee, &[Opcode::While, Opcode::Conditional]);
         if is_scalar && loops.is_empty() && !rewriter.traits(callee).has_side_effect {
             return true;
         }
     }
-    constants > 0 && weight <= MAX_SHARED_WEIGHT && decides_every_branch(rewriter, call, callee)
+    constants > 0 && !rewriter.is_too_heavy_to_copy(callee) && decides_every_branch(rewriter, call, callee)
 }
 
 /// Whether a value is scalar arithmetic on constants. `known` holds the answers so far.

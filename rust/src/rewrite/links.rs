@@ -148,7 +148,11 @@ impl Links {
 
     pub(super) fn drop_follower(&mut self, module: &Module, id: InstId) {
         for named in module.named_instructions(id) {
-            self.followers.entry(named).or_default().retain(|follower| *follower != id);
+            // From the back, because it is mostly a fresh copy that changes.
+            let followers = self.followers.entry(named).or_default();
+            if let Some(place) = followers.iter().rposition(|&follower| follower == id) {
+                followers.remove(place);
+            }
         }
     }
 

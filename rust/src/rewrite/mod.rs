@@ -27,6 +27,9 @@ pub use snapshot::Snapshot;
 /// The most that a shared computation may weigh for a pass to copy it for one of its callers.
 /// Each copy of a heavier one could lead to more, and a shared call graph would grow exponentially.
 const MAX_SHARED_WEIGHT: u64 = 2048;
+/// The most that the copies for all its callers may weigh together, unless each is as light as `LIGHT_WEIGHT`.
+const MAX_COPIES_WEIGHT: u64 = 1 << 17;
+const LIGHT_WEIGHT: u64 = 64;
 
 pub type Pass = fn(&mut Rewriter<'_>);
 

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::editor::{Editor, Ids, Place};
 use super::survey::{OpcodeSet, Traits, has_side_effect, survey};
+use super::{LIGHT_WEIGHT, MAX_COPIES_WEIGHT, MAX_SHARED_WEIGHT};
 use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId, Value};
 
 /// How often each thing happened, in the order of first occurrence.
@@ -88,6 +89,13 @@ impl<'a> Rewriter<'a> {
 
     pub fn is_shared(&self, id: CompId) -> bool {
         self.traits(id).references > 1
+    }
+
+    /// Whether a copy for each of its callers could blow up the module.
+    pub fn is_too_heavy_to_copy(&self, id: CompId) -> bool {
+        let Traits { references, weight, .. } = self.traits(id);
+        weight > MAX_SHARED_WEIGHT
+            || weight > LIGHT_WEIGHT && weight * u64::from(references) > MAX_COPIES_WEIGHT
     }
 
     pub fn is_editable(&self, id: CompId) -> bool {

@@ -3,8 +3,8 @@
 use super::may_remove;
 use crate::eval::Scalar;
 use crate::ir::{ElementType, InstId, Key, Module, Opcode, Value};
+use crate::rewrite::Rewriter;
 use crate::rewrite::editor::Place;
-use crate::rewrite::{MAX_SHARED_WEIGHT, Rewriter};
 
 pub fn constant_branches(rewriter: &mut Rewriter<'_>) {
     choose_all(rewriter, Rewriter::record);
@@ -71,8 +71,8 @@ fn choose_branch(rewriter: &mut Rewriter<'_>, id: InstId, branch: usize) -> bool
         return false;
     }
     let own = rewriter.branches(id).iter().filter(|&&other| other == callee).count();
-    let traits = rewriter.traits(callee);
-    let is_too_heavy = traits.references as usize > own && traits.weight > MAX_SHARED_WEIGHT;
+    let is_too_heavy =
+        rewriter.traits(callee).references as usize > own && rewriter.is_too_heavy_to_copy(callee);
     let stays_a_call = rewriter.guard(is_too_heavy, "shared computation")
         || rewriter.has_sharded_parameter(callee)
         || rewriter.obstacle(id, callee, &[argument]).is_some();

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use super::is_untouchable;
 use crate::ir::{CompId, InstId, Key, Opcode, Value};
+use crate::rewrite::Rewriter;
 use crate::rewrite::editor::{Ids, Place};
 use crate::rewrite::rewriter::indices_read;
-use crate::rewrite::{MAX_SHARED_WEIGHT, Rewriter};
 
 enum Task {
     Enter(CompId),
@@ -101,8 +101,7 @@ fn drop_results(rewriter: &mut Rewriter<'_>, id: InstId, copies: &mut Copies) ->
         return None;
     }
     let cannot_copy = branches.iter().any(|&branch| {
-        rewriter.is_shared(branch)
-            && (rewriter.traits(branch).weight > MAX_SHARED_WEIGHT || !rewriter.can_copy(branch))
+        rewriter.is_shared(branch) && (rewriter.is_too_heavy_to_copy(branch) || !rewriter.can_copy(branch))
     });
     if rewriter.guard(cannot_copy, "shared computation") {
         return None;

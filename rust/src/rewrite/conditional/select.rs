@@ -62,10 +62,13 @@ fn convert(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<()> {
     // The run-time size of a result may differ between the branches, and `select` needs one size.
     let is_dynamic = !leaves.iter().all(|&leaf| can_select(rewriter, leaf));
     let is_sharded = branches.iter().any(|&branch| rewriter.has_sharded_parameter(branch));
+    let is_shared =
+        branches.iter().any(|&branch| rewriter.is_shared(branch) && rewriter.is_too_heavy_to_copy(branch));
     let obstacle = sides.iter().find_map(|&(branch, argument)| rewriter.obstacle(id, branch, &[argument]));
     if rewriter.guard(is_empty, "empty branch")
         || rewriter.guard(is_dynamic, "dynamic shape")
         || rewriter.guard(is_sharded, "sharding")
+        || rewriter.guard(is_shared, "shared computation")
         || obstacle.is_some_and(|obstacle| rewriter.guard(true, obstacle.description()))
     {
         return None;
