@@ -5,6 +5,7 @@ of `FEATURES`, so that guards do not hide every rewrite. Every loop ends.
 """
 
 import random
+import re
 
 import hlocore
 
@@ -13,7 +14,7 @@ VECTOR, MATRIX, REAL, BOUNDED = "s32[3]", "s32[2,2]", "f32[]", "s32[<=3]"
 
 FEATURES = (
     *("tokens", "effects", "channels", "order", "shardings", "threads", "layouts", "dynamic"),
-    *("fusions", "marks", "tower", "metadata", "schedule"),
+    *("fusions", "marks", "tower", "metadata", "schedule", "wrong counts"),
 )
 # Text that hlocore takes and XLA does not: an attribute of the future, and calls that change thread.
 FOREIGN = "foreign"
@@ -28,7 +29,7 @@ class Program:
             self.features.add(FOREIGN)
         self.arrays = [INDEX, INDEX, INDEX, PRED, VECTOR, MATRIX, REAL] + [BOUNDED] * 5 * self.has("dynamic")
         self.texts, self.reusable, self.count, self.budget = [], [], 0, self.random.choice([4, 10, 20])
-        self._tower = None
+        self.loops, self._tower = [], None
         entry = Body(self, [INDEX, INDEX, PRED, VECTOR], depth=0, thread="main")
         entry.grow(self.random.randint(3, 8))
         if entry.chance(0.1):
@@ -165,7 +166,7 @@ class Body:
     def grow(self, steps, is_cheap=False):
         program = self.program
         moves = [self.arithmetic] * 4 + [self.repack]
-        costly = [self.product]
+        costly = [self.product, self.hard_to_fold]
         nesting = [self.conditional] * 4 + [self.call] * 2 + [self.loop] * 2
         for feature, move in [("effects", self.effect), ("channels", self.channel), ("fusions", self.fusion)]:
             costly += [move] * program.has(feature)
@@ -249,18 +250,32 @@ class Body:
         self.add(INDEX, f"async-done({start})", plain=True)
 
     def never_taken(self):
+        """A conditional with a branch that cannot be run."""
         value, two = self.pick(INDEX), self.add(INDEX, "constant(2)")
         # No square is 2, even where it wraps.
         square = self.add(INDEX, f"multiply({value}, {value})")
         never = self.add(PRED, f"compare({square}, {two}), direction=EQ")
-        branches = (
-            f"true_computation={self.program.tower()}, false_computation={self.function([INDEX], INDEX)}"
-        )
+        branch, other = self.program.tower(), self.function([INDEX], INDEX)
+        if self.chance(0.5):
+            body = Body(self.program, [INDEX], self.depth, self.thread)
+            branch = body.finish(body.add(INDEX, f"call({body.constant(INDEX)}), to_apply={branch}"))
+        branches = f"true_computation={branch}, false_computation={other}"
         self.add(INDEX, f"conditional({never}, {value}, {value}), {branches}")
+
+    def hard_to_fold(self):
+        match self.random.randrange(3):
+            case 0:
+                counts = self.add("s32[300]", "iota(), iota_dimension=0")
+                squares = self.add("s32[300]", f"multiply({counts}, {counts})")
+                self.add(VECTOR, f"slice({squares}), slice={{[7:10]}}")
+            case 1:
+                self.add(REAL, f"tanh({self.constant(REAL)})")
+            case 2:
+                self.add(INDEX + "{:S(1)}", f"not({self.constant(INDEX)})")
 
     def function(self, parameters, result, is_cheap=False, repeats=()):
         """A computation to call, which may have callers already. The elements `repeats` are one value."""
-        program, thread = self.program, "other" if self.program.has(FOREIGN, 0.25) else self.thread
+        program, thread = self.program, self.callee_thread()
         found = [name for name, *key in program.reusable if key == [parameters, result, thread]]
         if found and self.chance(0.6):
             return self.random.choice(found)
@@ -298,7 +313,12 @@ class Body:
                 at for at, part in enumerate(result) if part == self.random.choice(result) == result[0]
             ]
         branches = [self.function([type], result, is_cheap, repeats) for type in types]
+        if self.chance(0.2):
+            types[-2:], branches[-2:] = [types[-1]] * len(types[-2:]), [branches[-1]] * len(types[-2:])
         selector = self.constant(selector_type) if self.chance(0.25) else self.pick(selector_type)
+        if selector_type == PRED and self.chance(0.15):
+            low = self.add(INDEX, f"and({self.pick(INDEX)}, {self.add(INDEX, 'constant(3)')})")
+            selector = self.add(PRED, f"compare({low}, {self.constant(INDEX)}), direction=LT")
         operands = ", ".join([selector, *map(self.argument, types)])
         if selector_type == PRED:
             named = f"true_computation={branches[0]}, false_computation={branches[1]}"
@@ -316,29 +336,42 @@ class Body:
             self.use(self.add(result, f"call({operands}), to_apply={callee}{mark}"))
 
     def loop(self):
-        self.program.budget -= 1
-        state = (INDEX, *(self.program.type(1) for _ in range(self.random.randrange(4))))
-        condition, body = (Body(self.program, [state], self.depth + 1, self.thread) for _ in range(2))
-        start, limit = self.random.randrange(2), self.random.randrange(4)
-        counter, bound = (
-            condition.element(condition.parameters[0], 0),
-            condition.add(INDEX, f"constant({limit})"),
-        )
+        program = self.program
+        program.budget -= 1
+        known = [each for each in program.loops if each[2] == self.thread]
+        state, callees, _ = self.random.choice(known) if known and self.chance(0.15) else self.new_loop()
+        first = self.add(INDEX, f"constant({self.random.randrange(2)})")
+        if self.chance(0.25):
+            first = self.add(INDEX, f"and({self.pick(INDEX)}, {self.add(INDEX, 'constant(3)')})")
+        if program.has("wrong counts", 0.5):
+            callees += f', backend_config={{"known_trip_count":{{"n":"{self.random.randrange(6)}"}}}}'
+        elif program.has("marks", 0.3):
+            callees += ', backend_config="opaque"'
+        initial = first if state == INDEX else self.pack([first, *map(self.argument, state[1:])])
+        self.use(self.add(state, f"while({initial}), {callees}"))
+
+    def new_loop(self):
+        """The state, the text that names the condition and the body, and the thread."""
+        program, thread = self.program, self.callee_thread()
+        others = [program.type(1) for _ in range(self.random.randrange(5))]
+        state = INDEX if self.chance(0.1) else (INDEX, *others)
+        condition, body = (Body(program, [state], self.depth + 1, thread) for _ in range(2))
+        [tested], [given] = condition.parameters, body.parameters
+        counter = tested if state == INDEX else condition.element(tested, 0)
+        bound = condition.add(INDEX, f"constant({self.random.randrange(4)})")
         if self.chance(0.15):
             condition.grow(1)
         test = condition.add(PRED, f"compare({counter}, {bound}), direction=LT")
-        parts = [body.element(body.parameters[0], index) for index in range(len(state))]
+        parts = [given] if state == INDEX else [body.element(given, index) for index in range(len(state))]
         body.grow(self.random.randrange(4))
         following = [body.add(INDEX, f"add({parts[0]}, {body.add(INDEX, 'constant(1)')})")]
-        following += [old if self.chance(0.3) else body.pick(body.type_of(old)) for old in parts[1:]]
-        callees = f"condition={condition.finish(test)}, body={body.finish(body.pack(following))}"
-        first = self.add(INDEX, f"constant({start})")
-        if self.chance(0.25):
-            first = self.add(INDEX, f"and({self.pick(INDEX)}, {self.add(INDEX, 'constant(3)')})")
-        if self.chance(0.3):
-            callees += f', backend_config={{"known_trip_count":{{"n":"{self.random.randrange(4)}"}}}}'
-        initial = self.pack([first, *map(self.pick, state[1:])])
-        self.use(self.add(state, f"while({initial}), {callees}"))
+        following += [old if self.chance(0.4) else body.pick(body.type_of(old)) for old in parts[1:]]
+        root = following[0] if state == INDEX else body.pack(following)
+        program.loops.append((state, f"condition={condition.finish(test)}, body={body.finish(root)}", thread))
+        return program.loops[-1]
+
+    def callee_thread(self):
+        return "other" if self.program.has(FOREIGN, 0.25) else self.thread
 
     def use(self, name):
         """Mostly leaves a result to be read by index, since only then can it be narrowed."""
@@ -347,11 +380,11 @@ class Body:
             self.values = [value for value in self.values if value[0] != name]
 
 
-def trace(module, arguments):
+def trace(module, arguments, trust_counts):
     """The result of running every instruction in program order, and the side effects on the way.
 
     An effect is its tag, its operand, whether it has control predecessors, and the earlier effects that
-    its token waits for. A token is the set of those.
+    its token waits for. A token is the set of those. With `trust_counts`, it checks each `known_trip_count`.
     """
     effects = []
 
@@ -379,8 +412,11 @@ def trace(module, arguments):
                 index = index if 0 <= index < len(callees) else len(callees) - 1
                 return run(callees[index], [operands[index + 1]])
             case "while":
+                trips = 0
                 while run(instruction.attributes["condition"], operands):
-                    operands = [run(instruction.attributes["body"], operands)]
+                    trips, operands = trips + 1, [run(instruction.attributes["body"], operands)]
+                noted = re.search(r'"known_trip_count":{"n":"(\d+)"', instruction.to_text())
+                assert not (trust_counts and noted) or int(noted[1]) == trips
                 return operands[0]
             case "outfeed":
                 return effect(instruction, "outfeed_config", *operands)

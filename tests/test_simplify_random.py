@@ -25,13 +25,14 @@ OBSTACLES = {
     "an attribute that names an instruction",
 }
 CALL_GUARDS = {"sharding", "control dependency", "channel", "marked for the compiler", *OBSTACLES}
+CHOICE_GUARDS = {"sharding", "control dependency", "channel", "side effect"}
+CHOICE_GUARDS |= {"shared computation", "another execution thread"}
 # The rewrites and the guards of each pass.
 LABELS = {
     "simplify-conditional": (
         {"single branch", "constant predicate", "constant index", "select", "duplicate result"}
         | {"unused result", "result with no users", "unused operand", "shared branch copied"},
-        {"sharding", "channel", "control dependency", "side effect", "shared computation", "integer index"}
-        | {"expensive branch", "empty branch", "dynamic shape", *OBSTACLES},
+        {"integer index", "expensive branch", "empty branch", "dynamic shape", *CHOICE_GUARDS, *OBSTACLES},
     ),
     "tuple-simplifier": (
         {"tuple of its own elements", "element of a tuple"},
@@ -43,9 +44,32 @@ LABELS = {
     ),
     "call-inliner": ({"call inlined"}, {"shared computation", *CALL_GUARDS}),
     "inline-useful-calls": ({"call inlined"}, CALL_GUARDS),
+    "cse": ({"equal constant", "equal value"}, set()),
+    "constant-folding": (
+        {"constant", "broadcast"},
+        {"large result", "side effect", "result that depends on the backend", "sharding"}
+        | {"control dependency", "memory space", "budget"},
+    ),
+    "merge-branches": (
+        {"identical branches", "trailing branches", "selected operands"},
+        {"operands that are hard to select", *CHOICE_GUARDS},
+    ),
+    "decide-conditionals": ({"decided branch"}, CHOICE_GUARDS),
+    "simplify-while-loops": (
+        {"zero-trip loop", "one-trip loop", "call inlined", "invariant result", "dead state"}
+        | {"constant state", "repeated state"},
+        {"state that is not a tuple", "state used whole", "a backend_config that is not JSON"}
+        | {*CHOICE_GUARDS, *OBSTACLES},
+    ),
+    "annotate-trip-counts": (
+        {"count written", "count mended", "count removed"},
+        {"a backend_config that is not JSON"},
+    ),
 }
+# It guards against a fault of the evaluator, which runs every kind of instruction that is folded.
+UNREACHABLE = {"failed evaluation"}
 # The words in quotes in the passes' source that are not labels.
-OTHER_WORDS = {"true", "false", "origin", "inlineable"}
+OTHER_WORDS = {"true", "false", "origin", "inlineable", "n"}
 
 
 def plans(seed):
@@ -83,7 +107,8 @@ def outside(module, threads):
 def check(program, seed, reached):
     original = hlocore.parse(program.text)
     inputs = [seeded_arguments(original.entry, seed + shift) for shift in range(3 if program.is_pure else 2)]
-    traces = [trace(original, arguments) for arguments in inputs]
+    trust_counts = not program.has("wrong counts")
+    traces = [trace(original, arguments, trust_counts) for arguments in inputs]
     for passes, threads in plans(seed):
         module, context = hlocore.parse(program.text), f"seed {seed}, passes {passes}, threads {threads}"
         if passes is None:
@@ -105,8 +130,9 @@ def check(program, seed, reached):
         for arguments, (expected, effects) in zip(inputs, traces, strict=True):
             if program.is_pure:
                 assert_close(hlocore.evaluate(module, *arguments), expected, 0, context)
-                continue
-            actual, kept = trace(module, arguments)
+                if arguments is not inputs[0]:
+                    continue
+            actual, kept = trace(module, arguments, trust_counts)
             assert_close(actual, expected, 0, context)
             assert [each[:2] for each in kept] == [each[:2] for each in effects], context
             for (*_, waits, token), (*_, waited, old_token) in zip(kept, effects, strict=True):
@@ -116,7 +142,10 @@ def check(program, seed, reached):
 
 def test_passes_keep_results_and_effects_and_every_label_is_reached():
     reached = defaultdict(lambda: (set(), set()))
-    for seed in range(COUNT):
+    # The rarest guards come once in a few hundred programs, so it goes on until it has seen them.
+    for seed in range(max(COUNT, 2000)):
+        if seed >= COUNT and reached == LABELS:
+            break
         check(Program(seed), seed, reached)
     assert reached == LABELS
 
@@ -125,9 +154,9 @@ def test_the_labels_are_those_of_the_source():
     assert LABELS.keys() == PASSES.keys()
     paths = [path for path in (corpus.ROOT / "rust/src/rewrite").rglob("*.rs") if path.name != "checked.rs"]
     code = re.sub(r"//.*|'\"'|\\\"", "", "".join(path.read_text() for path in paths))
-    words = {word for word in re.findall(r'"([^"]*)"', code) if re.fullmatch(r"[a-z][a-z -]+", word)}
+    words = {word for word in re.findall(r'"([^"]*)"', code) if re.fullmatch(r"[a-z]+([ -]\w+)*", word)}
     labels = {label for kinds in LABELS.values() for kind in kinds for label in kind}
-    assert words - OTHER_WORDS - PASSES.keys() == labels
+    assert words - OTHER_WORDS - PASSES.keys() == labels | UNREACHABLE
 
 
 @pytest.mark.parametrize("part", range(4))
