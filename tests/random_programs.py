@@ -209,11 +209,19 @@ class Body:
 
     def effect(self):
         if self.chance(0.5):
-            tag = f'outfeed_config="{self.program.number()}", outfeed_shape=s32[]'
-            self.add(TOKEN, f"outfeed({self.pick(INDEX)}, {self.pick(TOKEN)}), {tag}")
+            token = self.outfeed(self.pick(TOKEN))
+            if self.chance(0.3):
+                operands = f"{self.pick(PRED)}, {token}, {self.outfeed(self.constant(TOKEN))}"
+                yes, no = (self.function([TOKEN], TOKEN, is_cheap=True) for _ in range(2))
+                branches = f"true_computation={yes}, false_computation={no}"
+                self.outfeed(self.add(TOKEN, f"conditional({operands}), {branches}"))
         else:
             tag = f'custom_call_target="log{self.program.number()}", custom_call_has_side_effect=true'
             self.add(INDEX, f"custom-call({self.pick(INDEX)}), {tag}")
+
+    def outfeed(self, token):
+        tag = f'outfeed_config="{self.program.number()}", outfeed_shape=s32[]'
+        return self.add(TOKEN, f"outfeed({self.pick(INDEX)}, {token}), {tag}")
 
     def channel(self):
         channel = f"channel_id={self.program.number()}"
@@ -288,6 +296,11 @@ class Body:
             root = body.pack([parts[repeats[0] if at in repeats else at] for at in range(len(parts))])
         else:
             root = body.pick(result)
+        if result == INDEX and program.has("shardings", 0.4):
+            # A sharding that is on the root, or just below it.
+            root = body.add(INDEX, f"abs({root}), sharding={{maximal device=1}}", plain=True)
+            if self.chance(0.5):
+                root = body.element(body.pack([root]), 0)
         name = body.finish(root)
         program.reusable.append((name, parameters, result, thread))
         return name
