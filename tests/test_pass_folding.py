@@ -81,7 +81,7 @@ def test_an_empty_result_is_not_written_out(xla):
     ("lines", "guard"),
     [
         ("i = s32[257] iota(), iota_dimension=0; r = s32[257] negate(i)", "large result"),
-        (total("s32", 10**12, 3), "budget"),
+        (total("s32", 10**12, 3), "failed or costly evaluation"),
         ("a = f32[] constant(1); r = f32[] exponential(a)", BACKEND),
         ("a = f32[] constant(1); r = f32[] call(a), to_apply=grown", BACKEND),
         (binary("f32", "divide", 0, 0), BACKEND),
@@ -119,4 +119,4 @@ def test_a_call_graph_that_doubles_is_not_run():
         return "x$ = s32[] parameter(0)", *(f"{b}$ = s32[] call({a}$), to_apply={callee}" for a, b in ("xy", "yz"))
 
     text = program(tower(60, level), "x = s32[] constant(1)", "r = s32[] call(x), to_apply=level60")
-    assert run(None, text, FOLD, evaluate=False)[1].guards == {"budget": 1}
+    assert run(None, text, FOLD, evaluate=False)[1].guards == {"failed or costly evaluation": 1}

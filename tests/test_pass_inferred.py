@@ -14,7 +14,8 @@ TWO, THREE = "true_computation=f, false_computation=g", "branch_computations={f,
 def chosen(module):
     """The branches that were inlined."""
     assert not module.find("conditional")
-    return [each.opcode for opcode in ("negate", "not", "abs") for each in module.find(opcode)]
+    found = [each for opcode in ("negate", "not", "abs") for each in module.find(opcode)]
+    return [each.opcode for each in found if each.computation.name not in ("f", "g", "h")]
 
 
 def indexed(lower, upper):
@@ -156,7 +157,7 @@ def test_a_count_that_may_be_true_stays(xla):
 @pytest.mark.parametrize("config", ['"opaque"', "{unroll = 2 : i64}", '"[1]"'])
 def test_a_config_that_is_not_json_is_left_alone(xla, config):
     _, record = annotated(xla, counter("s32", 0, "LT", 9, 1, attributes=f", backend_config={config}"))
-    assert (record.changed, record.guards) == (False, {"a backend_config that is not JSON": 1})
+    assert (record.changed, record.guards) == (False, {"unreadable backend config": 1})
 
 
 @pytest.mark.parametrize(("second", "before", "after"), [(0, [9], [9, 9]), (4, [None], [9, 5])])

@@ -170,7 +170,7 @@ def test_op_names_grow_by_that_of_the_call(xla, outer, inner, expected):
         (LONGER, [CALL], 1),
         (LONGER, [CALL, AGAIN], 2),
         (LONGER, [TWO, "c = s32[] call(two), to_apply=f"], 0),
-        (LONGER, [TWO, "c = s32[] call(two), to_apply=f", AGAIN], 1),
+        (LONGER, [TWO, "c = s32[] call(two), to_apply=f", "d = s32[] call(x), to_apply=f"], 1),
         (
             computation("f", A, B, "m = s32[] abs(a)", "n = s32[] not(m)"),
             ["c = s32[] call(x, x), to_apply=f"],

@@ -129,7 +129,7 @@ def test_a_token_still_passes_through_the_loop(xla):
         ("ROOT result", "x = (s32[], s32[], s32[]) copy(state)\nROOT result", "state used whole"),
         ("tuple(a, b, i)", "tuple(a, b, i), sharding={replicated}", "sharding"),
         ("b, next_i)", "b, next_i), control-predecessors={one}", "control dependency"),
-        ("body=body", 'body=body, backend_config="index 2"', "a backend_config that is not JSON"),
+        ("body=body", 'body=body, backend_config="index 2"', "unreadable backend config"),
     ],
 )
 def test_guarded_state_stays(xla, old, new, guard):

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::Rewriter;
 use super::editor::Place;
 use super::inliner::is_marked;
-use crate::eval::{Array, Budget, EvalError, Evaluator, Literal, ScalarOp};
+use crate::eval::{Array, Budget, Evaluator, Literal, ScalarOp};
 use crate::ir::{CompId, InstId, Key, Module, Opcode, Shape, Value};
 use portable::{Exact, float_operation, is_foldable_kind, is_portable};
 
@@ -24,6 +24,10 @@ const STEPS_PER_INSTRUCTION: u64 = 1 << 22;
 /// Once a run of the pass has taken `STEPS_PER_RUN`, each instruction gets `LAST_STEPS`.
 const STEPS_PER_RUN: u64 = 1 << 26;
 const LAST_STEPS: u64 = 1 << 10;
+
+const NO_RESULT: &str = "failed or costly evaluation";
+const NOT_PORTABLE: &str = "result that depends on the backend";
+const TOO_LARGE: &str = "large result";
 
 /// An instruction whose value follows from constants.
 #[derive(Clone, Copy)]
@@ -124,7 +128,7 @@ fn classify(rewriter: &mut Rewriter<'_>, id: InstId, known: &Table, exact: &mut 
         _ => rank(id).is_some(),
     };
     let is_large = size > if found.is_target { MAX_CONSTANT } else { MAX_EVALUATED } && !is_uniform;
-    if rewriter.guard(found.is_target && is_large, "large result") {
+    if rewriter.guard(found.is_target && is_large, TOO_LARGE) {
         found.is_target = false;
     }
     if is_large && size > MAX_EVALUATED {
@@ -136,7 +140,7 @@ fn classify(rewriter: &mut Rewriter<'_>, id: InstId, known: &Table, exact: &mut 
     }
     if !exact.always(rewriter, id) {
         found.checked = float_operation(rewriter, id);
-        if rewriter.guard(found.checked.is_none(), "result that depends on the backend") {
+        if rewriter.guard(found.checked.is_none(), NOT_PORTABLE) {
             return None;
         }
     }
@@ -150,7 +154,7 @@ fn classify(rewriter: &mut Rewriter<'_>, id: InstId, known: &Table, exact: &mut 
     let is_guarded = rewriter.is_described(id)
         || rewriter.guard(is_pinned, "control dependency")
         || rewriter.guard(is_placed, "memory space")
-        || rewriter.guard(is_heavy, "budget");
+        || rewriter.guard(is_heavy, NO_RESULT);
     (!is_guarded).then_some(found)
 }
 
@@ -195,16 +199,13 @@ impl Folder<'_> {
             + module.constant_bytes(id).map_or(0, <[_]>::len) / 8;
         let result = budget.spend(extra).and_then(|()| self.evaluator.instruction(id, operands.clone()));
         self.steps_left = self.steps_left.saturating_sub(budget.steps_taken().min(limit));
-        let value = result.map_err(|error| match error {
-            EvalError::OverBudget(_) => "budget",
-            _ => "failed evaluation",
-        })?;
+        let value = result.map_err(|_| NO_RESULT)?;
         match &value {
             _ if own.checked.is_some_and(|op| !is_portable(module[id].opcode, op, &operands, &value)) => {
-                Err("result that depends on the backend")
+                Err(NOT_PORTABLE)
             }
             Literal::Array(array) if own.is_target && array.stored_len() as u64 > MAX_CONSTANT => {
-                Err("large result")
+                Err(TOO_LARGE)
             }
             _ => Ok(value),
         }

@@ -13,7 +13,7 @@ impl Config {
     pub fn of(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<Self> {
         let text = unquote(rewriter.text(id, Key::BackendConfig).unwrap_or_default());
         let fields = if text.is_empty() { Some(Map::new()) } else { serde_json::from_str(&text).ok() };
-        rewriter.guard(fields.is_none(), "a backend_config that is not JSON");
+        rewriter.guard(fields.is_none(), "unreadable backend config");
         fields.map(Self)
     }
 

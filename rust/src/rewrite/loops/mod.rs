@@ -17,10 +17,8 @@ pub fn simplify(rewriter: &mut Rewriter<'_>) {
     unroll::short_loops(rewriter, &loops);
     // What an inner or earlier loop leaves unchanged, an outer or later one may too.
     // Constants and deadness spread the other way.
-    let loops = all_loops(rewriter);
-    for &id in &loops {
-        state::forward_invariants(rewriter, id);
-    }
+    let mut loops = all_loops(rewriter);
+    loops.retain(|&id| state::forward_invariants(rewriter, id));
     for &id in loops.iter().rev() {
         state::narrow(rewriter, id);
     }

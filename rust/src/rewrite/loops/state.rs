@@ -21,10 +21,9 @@ struct Loop {
 }
 
 /// Lets the readers of an invariant element read its start, and not wait for the loop.
-pub fn forward_invariants(rewriter: &mut Rewriter<'_>, id: InstId) {
-    if let Some(the_loop) = Loop::of(rewriter, id) {
-        the_loop.forward(rewriter);
-    }
+/// Says whether the state has a form that can be rewritten.
+pub fn forward_invariants(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
+    Loop::of(rewriter, id).inspect(|the_loop| the_loop.forward(rewriter)).is_some()
 }
 
 /// Drops the elements that are constant, that repeat another, or that only feed themselves.
@@ -86,7 +85,7 @@ impl Loop {
     fn forward(&self, rewriter: &mut Rewriter<'_>) {
         for reader in rewriter.uses(self.id) {
             let Some(index) = index_read(rewriter, reader, self.id) else { continue };
-            if self.is_invariant[index] && rewriter.is_live(self.id) {
+            if self.is_invariant[index] {
                 let value = rewriter.element(Place::Before(self.id), self.start, index);
                 if rewriter.shapes.interchangeable(rewriter[reader].shape, rewriter[value].shape)
                     && rewriter.may_bypass(reader, value)
