@@ -11,7 +11,9 @@ INPUTS = (
 
 
 def reducer(name, opcode, operands="p, q"):
-    return computation(name, "p = s32[] parameter(0)", "q = s32[] parameter(1)", f"r = s32[] {opcode}({operands})")
+    return computation(
+        name, "p = s32[] parameter(0)", "q = s32[] parameter(1)", f"r = s32[] {opcode}({operands})"
+    )
 
 
 CALLEES = "".join(
@@ -45,7 +47,10 @@ def merges(xla, first, second, evaluate=True):
         ("pred[] compare(x, y), direction=EQ", "pred[] compare(y, x), direction=EQ"),
         ("f32[2] constant({1, nan})", "f32[2] constant({1.0, nan})"),
         ("s32[] not(a), sharding={replicated}", "s32[] not(a), sharding={replicated}"),
-        ("s32[] reduce(v, a), dimensions={0}, to_apply=sum", "s32[] reduce(v, a), to_apply=mus, dimensions={0}"),
+        (
+            "s32[] reduce(v, a), dimensions={0}, to_apply=sum",
+            "s32[] reduce(v, a), to_apply=mus, dimensions={0}",
+        ),
         ("s32[3] iota(), iota_dimension=0", "s32[3] iota(), iota_dimension=0"),
     ],
 )
@@ -66,7 +71,10 @@ def test_equal_instructions_merge(xla, first, second):
         ("s32[] not(a)", "s32[] not(a), sharding={replicated}"),
         ("s32[] not(a)", "s32[] not(a), control-predecessors={b}"),
         ("s32[] not(a)", "s32[] not(a), control-predecessors={first}"),
-        ("s32[] reduce(v, a), dimensions={0}, to_apply=sum", "s32[] reduce(v, a), dimensions={0}, to_apply=most"),
+        (
+            "s32[] reduce(v, a), dimensions={0}, to_apply=sum",
+            "s32[] reduce(v, a), dimensions={0}, to_apply=most",
+        ),
         ("s32[] call(a, b), to_apply=less", "s32[] call(a, b), to_apply=sell"),
     ],
 )
@@ -92,7 +100,9 @@ def test_some_instructions_equal_no_other(xla, text):
 
 
 def test_callees_with_elided_constants_differ(xla):
-    assert not merges(xla, "s32[99] call(), to_apply=hidden", "s32[99] call(), to_apply=unseen", evaluate=False)
+    assert not merges(
+        xla, "s32[99] call(), to_apply=hidden", "s32[99] call(), to_apply=unseen", evaluate=False
+    )
 
 
 def test_two_long_chains_merge_in_one_run():
@@ -104,11 +114,15 @@ def test_two_long_chains_merge_in_one_run():
 
 def test_call_graphs_that_double_are_compared_level_by_level():
     def level(callee):
-        return "x$ = s32[] parameter(0)", *(f"{b}$ = s32[] call({a}$), to_apply={callee}" for a, b in ("xy", "yz"))
+        return "x$ = s32[] parameter(0)", *(
+            f"{b}$ = s32[] call({a}$), to_apply={callee}" for a, b in ("xy", "yz")
+        )
 
     callees = tower(60, level)
     calls = "a = s32[] call(x), to_apply=level60", "b = s32[] call(x), to_apply=other60"
-    text = program(callees + callees.replace("level", "other"), "x = s32[] parameter(0)", *calls, "r = s32[] add(a, b)")
+    text = program(
+        callees + callees.replace("level", "other"), "x = s32[] parameter(0)", *calls, "r = s32[] add(a, b)"
+    )
     module, _ = run(None, text, ["cse"], evaluate=False)
     assert opcodes(module.entry) == ["parameter", "call", "add"]
     assert len(module.computations) == 62

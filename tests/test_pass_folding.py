@@ -8,7 +8,9 @@ from pass_cases import computation, logged, opcodes, program, run, tower, unary
 FOLD = ["constant-folding"]
 BACKEND = "result that depends on the backend"
 CALLEES = "".join(
-    computation(f"{opcode}_{ty}", f"p = {ty}[] parameter(0)", f"q = {ty}[] parameter(1)", f"r = {ty}[] {opcode}(p, q)")
+    computation(
+        f"{opcode}_{ty}", f"p = {ty}[] parameter(0)", f"q = {ty}[] parameter(1)", f"r = {ty}[] {opcode}(p, q)"
+    )
     for opcode in ("add", "maximum")
     for ty in ("s32", "f32")
 ) + "".join(
@@ -116,7 +118,9 @@ def test_a_long_chain_writes_one_constant():
 
 def test_a_call_graph_that_doubles_is_not_run():
     def level(callee):
-        return "x$ = s32[] parameter(0)", *(f"{b}$ = s32[] call({a}$), to_apply={callee}" for a, b in ("xy", "yz"))
+        return "x$ = s32[] parameter(0)", *(
+            f"{b}$ = s32[] call({a}$), to_apply={callee}" for a, b in ("xy", "yz")
+        )
 
     text = program(tower(60, level), "x = s32[] constant(1)", "r = s32[] call(x), to_apply=level60")
     assert run(None, text, FOLD, evaluate=False)[1].guards == {"failed or costly evaluation": 1}

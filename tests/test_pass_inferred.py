@@ -65,10 +65,17 @@ def test_a_constant_behind_a_call_decides_if_every_caller_agrees(xla, second, is
 
 def test_an_enclosing_conditional_decides(xla):
     def test(limit, branches):
-        lines = "x = s32[] parameter(0)", f"n = s32[] constant({limit})", "p = pred[] compare(x, n), direction=GT"
+        lines = (
+            "x = s32[] parameter(0)",
+            f"n = s32[] constant({limit})",
+            "p = pred[] compare(x, n), direction=GT",
+        )
         return *lines, f"r = s32[] conditional(p, x, x), {branches}"
 
-    text = program(BRANCHES + computation("inner", *test(0, TWO)), *test(1, "true_computation=inner, false_computation=h"))
+    text = program(
+        BRANCHES + computation("inner", *test(0, TWO)),
+        *test(1, "true_computation=inner, false_computation=h"),
+    )
     module, _ = run(xla, text, DECIDE)
     assert (len(module.find("conditional")), len(module.find("not"))) == (1, 0)
 
@@ -77,7 +84,12 @@ def test_an_enclosing_conditional_decides(xla):
     "lines",
     [
         ["y = f32[] parameter(1)", "p = pred[] compare(y, y), direction=EQ"],
-        ["c = f32[] constant(1)", "y = f32[] exponential(c)", "e = f32[] constant(2.7182817)", "p = pred[] compare(y, e), direction=EQ"],
+        [
+            "c = f32[] constant(1)",
+            "y = f32[] exponential(c)",
+            "e = f32[] constant(2.7182817)",
+            "p = pred[] compare(y, e), direction=EQ",
+        ],
     ],
 )
 def test_nans_and_the_last_bits_of_a_function_decide_nothing(xla, lines):
@@ -86,7 +98,9 @@ def test_nans_and_the_last_bits_of_a_function_decide_nothing(xla, lines):
 
 
 def test_a_decided_conditional_keeps_its_guards(xla):
-    text = indexed(1, 1).replace(unary("g", "not"), computation("g", "x = s32[] parameter(0)", logged("log", "x")))
+    text = indexed(1, 1).replace(
+        unary("g", "not"), computation("g", "x = s32[] parameter(0)", logged("log", "x"))
+    )
     _, record = run(xla, text, DECIDE, evaluate=False)
     assert (record.changed, record.guards) == (False, {"side effect": 1})
     assert not run(xla, indexed(1, 1), DECIDE, execution_threads=["host"])[1].changed
@@ -108,9 +122,15 @@ def test_selectors_on_plain_data_are_not_sent_to_inference():
 def test_nested_conditionals_are_decided_in_one_run():
     def level(callee):
         branches = f"branch_computations={{{callee}, h}}"
-        return "x$ = s32[] parameter(0)", "i$ = s32[] multiply(x$, x$)", f"r$ = s32[] conditional(i$, i$, i$), {branches}"
+        return (
+            "x$ = s32[] parameter(0)",
+            "i$ = s32[] multiply(x$, x$)",
+            f"r$ = s32[] conditional(i$, i$, i$), {branches}",
+        )
 
-    text = program(BRANCHES + tower(3000, level), "x = s32[] constant(0)", "r = s32[] call(x), to_apply=level3000")
+    text = program(
+        BRANCHES + tower(3000, level), "x = s32[] constant(0)", "r = s32[] call(x), to_apply=level3000"
+    )
     module, record = run(None, text, DECIDE)
     assert (module.find("conditional"), record.runs) == ((), 2)
 
@@ -162,7 +182,9 @@ def test_a_config_that_is_not_json_is_left_alone(xla, config):
 
 @pytest.mark.parametrize(("second", "before", "after"), [(0, [9], [9, 9]), (4, [None], [9, 5])])
 def test_a_count_holds_for_every_caller(xla, second, before, after):
-    callee = counter("s32", 0, "LT", 9, 1).replace("constant(0)", "parameter(0)").replace("ENTRY main", "count")
+    callee = (
+        counter("s32", 0, "LT", 9, 1).replace("constant(0)", "parameter(0)").replace("ENTRY main", "count")
+    )
     starts = "a = s32[] constant(0)", f"b = s32[] constant({second})"
     calls = "c = (s32[]) call(a), to_apply=count", "d = (s32[]) call(b), to_apply=count"
     text = callee + computation("ENTRY main", *starts, *calls, "r = ((s32[]), (s32[])) tuple(c, d)")

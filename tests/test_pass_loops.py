@@ -22,7 +22,9 @@ def counted(trips, body="", *, slots="ab", reads="a", condition="", attributes="
     if reads is None:
         return text
     lines = [f"out_{name} = s32[] get-tuple-element(loop), index={list(state).index(name)}" for name in reads]
-    lines.append(f"ROOT out = ({', '.join(['s32[]'] * len(reads))}) tuple({', '.join('out_' + n for n in reads)})")
+    lines.append(
+        f"ROOT out = ({', '.join(['s32[]'] * len(reads))}) tuple({', '.join('out_' + n for n in reads)})"
+    )
     return text.replace("ROOT loop", "loop").removesuffix("}\n") + "\n".join(lines) + "\n}\n"
 
 
@@ -31,7 +33,9 @@ def width(module):
     return len(found.shape.elements)
 
 
-@pytest.mark.parametrize(("trips", "rewrite", "products"), [(0, "zero-trip loop", 0), (1, "one-trip loop", 1)])
+@pytest.mark.parametrize(
+    ("trips", "rewrite", "products"), [(0, "zero-trip loop", 0), (1, "one-trip loop", 1)]
+)
 @pytest.mark.parametrize("reads", ["a", None])
 def test_a_short_loop_goes(xla, trips, rewrite, products, reads):
     module, record = run(xla, counted(trips, "next_a = s32[] multiply(a, b)", reads=reads), LOOPS)
@@ -164,11 +168,20 @@ def test_nested_one_trip_loops_go_in_one_run_and_shared_ones_do_not_multiply(lev
     def level(callee):
         steps = [f"w{n}_$ = pred[] while(t$), condition=test, body={callee}" for n in range(loops)]
         used = f"u$ = pred[] and(w0_$, w{loops - 1}_$)"
-        return "x$ = pred[] parameter(0)", "t$ = pred[] constant(true)", "f$ = pred[] constant(false)", *steps, used, "r$ = pred[] and(f$, u$)"
+        return (
+            "x$ = pred[] parameter(0)",
+            "t$ = pred[] constant(true)",
+            "f$ = pred[] constant(false)",
+            *steps,
+            used,
+            "r$ = pred[] and(f$, u$)",
+        )
 
     bottom = computation("test", "x = pred[] parameter(0)")
     bottom += computation("level0", "x = pred[] parameter(0)", "r = pred[] constant(false)")
-    text = program(tower(levels, level, bottom), "x = pred[] parameter(0)", f"r = pred[] call(x), to_apply=level{levels}")
+    text = program(
+        tower(levels, level, bottom), "x = pred[] parameter(0)", f"r = pred[] call(x), to_apply=level{levels}"
+    )
     module, record = run(None, text, LOOPS, evaluate=False)
     assert not module.find("while")
     assert record.runs == 2

@@ -6,7 +6,12 @@ from pass_cases import computation, logged, opcodes, program, run, tower, unary
 
 MERGE = ["merge-branches"]
 PAIR = "(s32[], s32[4])"
-INPUTS = "p = pred[] parameter(0)", "i = s32[] parameter(1)", "a = s32[] parameter(2)", "b = s32[] parameter(3)"
+INPUTS = (
+    "p = pred[] parameter(0)",
+    "i = s32[] parameter(1)",
+    "a = s32[] parameter(2)",
+    "b = s32[] parameter(3)",
+)
 
 
 def scaled(name):
@@ -75,7 +80,11 @@ def test_trailing_branches_merge(xla):
         ([switch("p, a, a", "f, g") + ", control-predecessors={b}"], "control dependency"),
         ([switch("p, a, a", "f, g") + ", sharding={replicated}"], "sharding"),
         (
-            ["v = s32[2000] parameter(4)", "w = s32[2000] not(v)", switch("p, v, w", "wide, broad", "s32[2000]")],
+            [
+                "v = s32[2000] parameter(4)",
+                "w = s32[2000] not(v)",
+                switch("p, v, w", "wide, broad", "s32[2000]"),
+            ],
             "operands that are hard to select",
         ),
     ],
@@ -90,9 +99,13 @@ def test_what_stays(xla, lines, guard):
 def test_nested_conditionals_go_in_one_run_and_shared_ones_do_not_multiply(levels, steps):
     def level(callee):
         branches = f"branch_computations={{{callee}, {callee}}}"
-        return "x$ = s32[] parameter(0)", *(f"{b}$ = s32[] conditional({a}$, {a}$, {a}$), {branches}" for a, b in steps)
+        return "x$ = s32[] parameter(0)", *(
+            f"{b}$ = s32[] conditional({a}$, {a}$, {a}$), {branches}" for a, b in steps
+        )
 
-    text = program(tower(levels, level), "x = s32[] parameter(0)", f"r = s32[] call(x), to_apply=level{levels}")
+    text = program(
+        tower(levels, level), "x = s32[] parameter(0)", f"r = s32[] call(x), to_apply=level{levels}"
+    )
     module, record = run(None, text, MERGE, evaluate=False)
     assert not module.find("conditional")
     assert record.runs == 2
