@@ -48,7 +48,7 @@ LABELS = {
     "constant-folding": (
         {"constant", "broadcast"},
         {"large result", "side effect", "result that depends on the backend", "sharding"}
-        | {"control dependency", "memory space", "budget"},
+        | {"control dependency", "memory space", "failed or costly evaluation"},
     ),
     "merge-branches": (
         {"identical branches", "trailing branches", "selected operands"},
@@ -58,16 +58,14 @@ LABELS = {
     "simplify-while-loops": (
         {"zero-trip loop", "one-trip loop", "call inlined", "invariant result", "dead state"}
         | {"constant state", "repeated state"},
-        {"state that is not a tuple", "state used whole", "a backend_config that is not JSON"}
+        {"state that is not a tuple", "state used whole", "unreadable backend config"}
         | {*CHOICE_GUARDS, *OBSTACLES},
     ),
     "annotate-trip-counts": (
         {"count written", "count mended", "count removed"},
-        {"a backend_config that is not JSON"},
+        {"unreadable backend config"},
     ),
 }
-# It guards against a fault of the evaluator, which runs every kind of instruction that is folded.
-UNREACHABLE = {"failed evaluation"}
 # The words in quotes in the passes' source that are not labels.
 OTHER_WORDS = {"true", "false", "origin", "inlineable", "n"}
 
@@ -156,7 +154,7 @@ def test_the_labels_are_those_of_the_source():
     code = re.sub(r"//.*|'\"'|\\\"", "", "".join(path.read_text() for path in paths))
     words = {word for word in re.findall(r'"([^"]*)"', code) if re.fullmatch(r"[a-z]+([ -]\w+)*", word)}
     labels = {label for kinds in LABELS.values() for kind in kinds for label in kind}
-    assert words - OTHER_WORDS - PASSES.keys() == labels | UNREACHABLE
+    assert words - OTHER_WORDS - PASSES.keys() == labels
 
 
 @pytest.mark.parametrize("part", range(4))
