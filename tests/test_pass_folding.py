@@ -28,8 +28,8 @@ def fold(xla, lines, evaluate=True):
 
 def total(ty, size, element, opcode="add"):
     return (
-        f"e = {ty}[] constant({element}); b = {ty}[{size}] broadcast(e), dimensions={{}}; z = {ty}[] constant(0); "
-        f"r = {ty}[] reduce(b, z), dimensions={{0}}, to_apply={opcode}_{ty}"
+        f"e = {ty}[] constant({element}); b = {ty}[{size}] broadcast(e), dimensions={{}}; "
+        f"z = {ty}[] constant(0); r = {ty}[] reduce(b, z), dimensions={{0}}, to_apply={opcode}_{ty}"
     )
 
 

@@ -1,8 +1,11 @@
 """`decide-conditionals` and `annotate-trip-counts`."""
 
+import itertools
+
 import pytest
 
 import hlocore
+from hlocore._inference.context import Context
 from loop_text import counter, loop
 from pass_cases import computation, logged, program, run, tower, unary
 
@@ -116,7 +119,67 @@ def test_selectors_on_plain_data_are_not_sent_to_inference():
         )
     ]
     module = hlocore.parse(program(BRANCHES, "x0 = s32[] parameter(0)", "zero = s32[] constant(0)", *steps))
-    assert hlocore._core.sort_selectors(module._graph) == ([], [])
+    assert hlocore._core.sort_selectors(module._graph) == ([], [], [])
+
+
+def relay(length, start, *, as_index):
+    """Each conditional hands the next a value from 0 to 7, if it was handed one itself."""
+    lines = "v = s32[] parameter(0)", "k = s32[] constant(7)", "a = s32[] add(v, k)", "r = s32[] and(a, k)"
+    steps = ["x = s32[] parameter(0)", "zero = s32[] constant(0)", "k = s32[] constant(7)", f"v0 = {start}"]
+    for n in range(length):
+        steps += [f"p{n} = pred[] compare(v{n}, zero), direction=LT", f"i{n} = s32[] convert(p{n})"]
+        choice = f"i{n}, v{n}, x), branch_computations={{step, f}}"
+        if not as_index:
+            choice = f"p{n}, x, v{n}), true_computation=f, false_computation=step"
+        steps.append(f"v{n + 1} = s32[] conditional({choice}")
+    return program(BRANCHES + computation("step", *lines), *steps)
+
+
+@pytest.mark.parametrize("as_index", [False, True])
+def test_a_chain_of_conditionals_is_decided_in_one_run(xla, as_index):
+    module, record = run(xla, relay(500, "s32[] and(x, k)", as_index=as_index), DECIDE)
+    assert (module.find("conditional"), record.runs) == ((), 2)
+
+
+def test_a_chain_that_starts_from_plain_data_stays():
+    assert not run(None, relay(500, "s32[] negate(x)", as_index=True), DECIDE)[1].changed
+
+
+def test_a_chain_of_constants_takes_the_default_pipeline_few_rounds():
+    module = hlocore.parse(relay(500, "s32[] constant(1)", as_index=True))
+    result = hlocore.simplify(module)
+    assert not module.find("conditional")
+    assert max(record.runs for record in result.passes) < 20
+
+
+def test_a_doubling_call_graph_gets_limited_work(monkeypatch):
+    def level(callee):
+        branches = f"branch_computations={{{callee}, g}}"
+        return (
+            "x$ = s32[] parameter(0)",
+            "i$ = s32[] abs(x$)",
+            f"a$ = s32[] conditional(i$, x$, x$), {branches}",
+            f"b$ = s32[] conditional(i$, a$, a$), {branches}",
+        )
+
+    # The conditional that can be decided comes after those that use up the limit.
+    plain = computation(
+        "plain",
+        "x = s32[] parameter(0)",
+        "k = s32[] constant(-1)",
+        "i = s32[] minimum(x, k)",
+        f"r = s32[] conditional(i, x, x, x), {THREE}",
+    )
+    calls = "a = s32[] call(x), to_apply=level60", "b = s32[] call(x), to_apply=plain", "r = s32[] add(a, b)"
+    module = hlocore.parse(program(BRANCHES + plain + tower(60, level), "x = s32[] parameter(0)", *calls))
+    work_out, terms = Context._work_out, itertools.count()
+
+    def counted(context, term):
+        assert next(terms) < 100_000
+        return work_out(context, term)
+
+    monkeypatch.setattr(Context, "_work_out", counted)
+    assert hlocore.Pipeline(DECIDE)(module).passes[0].rewrites == {"decided branch": 1}
 
 
 def test_nested_conditionals_are_decided_in_one_run():

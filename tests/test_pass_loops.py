@@ -14,7 +14,7 @@ SEND = "moved = s32[] collective-permute(i), channel_id=1, source_target_pairs={
 
 
 def counted(trips, body="", *, slots="ab", reads="a", condition="", attributes="", starts=None):
-    """The state is `slots`, then the counter `i`. The result is the slots `reads`, or else the whole state."""
+    """The state is `slots`, then the counter `i`. The result is the slots `reads`, or else all of it."""
     state = {name: ("s32[]", f"parameter({number})") for number, name in enumerate(slots)}
     state |= {name: ("s32[]", start) for name, start in {**(starts or {}), "i": "constant(0)"}.items()}
     test = f"{condition}; n = s32[] constant({trips}); more = pred[] compare(i, n), direction=LT"

@@ -91,12 +91,13 @@ class Context:
         if kind == "constant":
             return Range.exactly(detail)
         self._allowance -= 1
+        self.solver.ranges_left -= 1
         if self._parent and (term < self._floor or not operands or self._allowance < 0):
             return (yield self._parent, term)
+        if kind == "state" or self.solver.ranges_left < 0:
+            return Range.of_type(ty)
         if kind == "opaque":
             return _of_type((yield from self.solver.opaque(term)), ty)
-        if kind == "state":
-            return Range.of_type(ty)
         if detail == "select":
             return (yield from self._select(*operands))
         ranges = []

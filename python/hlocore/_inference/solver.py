@@ -71,6 +71,8 @@ class Solver:
         self.module = module
         self.portable = portable
         self.step_budget = step_budget
+        # How many more ranges may be worked out. After that, a term can be anything that its type holds.
+        self.ranges_left = math.inf
         self.terms = _core.Terms(module._graph, keep_selects)
         self.root = Context(self)
         self._version = module._graph.version

@@ -58,4 +58,6 @@ CHEAP: tuple[str, ...] = (
     "simplify-while-loops",
     "cse",
 )
+# Folding frees one of a chain of conditionals in each round, and inference all at once, so it comes early.
+OPENING_ROUNDS = 8
 INFERRED: tuple[str, ...] = ("decide-conditionals", "annotate-trip-counts")

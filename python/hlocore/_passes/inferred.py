@@ -6,35 +6,52 @@ from .. import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from .._handles import Module
     from .._inference.range import Range
     from .builtin import Outcome, Threads
 
+# A shared call graph has exponentially many terms. The ranges that one run works out are limited to a start
+# and a share for each instruction. Once those are spent, each selector gets only a few.
+_FIRST_RANGES = 1 << 14
+_RANGES_PER_INSTRUCTION = 16
+_LAST_RANGES = 1 << 7
+
 
 def decide_conditionals(module: Module, threads: Threads) -> Outcome:
-    decided, undecided = _core.sort_selectors(module._graph)
+    decided, undecided, waiting = _core.sort_selectors(module._graph)
     if undecided:
-        decided += _decided_by_ranges(module, undecided)
+        decided += _decided_by_ranges(module, undecided, waiting).items()
     return _core.take_branches(module._graph, decided, threads) if decided else ((), ())
 
 
-def _decided_by_ranges(module: Module, conditionals: list[tuple[int, bool]]) -> Iterator[tuple[int, int]]:
+def _decided_by_ranges(
+    module: Module, undecided: list[tuple[int, bool]], waiting: list[tuple[int, list[int]]]
+) -> dict[int, int]:
     from .._inference.solver import Solver
 
     graph, solver = module._graph, Solver(module, portable=True)
-    for conditional, is_small in conditionals:
+    solver.ranges_left = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
+    decided = {}
+
+    def decide(conditional: int, is_small: bool) -> None:
         selector, *operands = graph.operands(conditional)
         term = solver.terms.element(selector, (), 0, None)
         if term is None:
-            continue
+            return
+        solver.ranges_left = max(solver.ranges_left, _LAST_RANGES)
         context = solver.guarded(graph.parent(conditional))
         # Trying every input walks the whole term, which for a chain of conditionals would be quadratic.
         values = solver.tightest(term, context) if is_small else context.range(term)
         branch = _only_branch(values, solver.node(term)[1], len(operands) - 1)
         if branch is not None:
-            yield conditional, branch
+            decided[conditional] = branch
+
+    for conditional, is_small in undecided:
+        decide(conditional, is_small)
+    for conditional, earlier in waiting:
+        if not decided.keys().isdisjoint(earlier):
+            decide(conditional, is_small=False)
+    return decided
 
 
 def _only_branch(values: Range, ty: str, last: int) -> int | None:

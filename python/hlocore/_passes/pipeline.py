@@ -113,7 +113,8 @@ def simplify(
 def _default() -> Pipeline:
     cheap = Pipeline(builtin.CHEAP, fixed_point=True)
     later: list[Pass] = [each for name in builtin.INFERRED for each in (name, cheap)]
-    return Pipeline([cheap, *later], fixed_point=True)
+    opening = Pipeline(builtin.CHEAP, fixed_point=True, max_rounds=builtin.OPENING_ROUNDS)
+    return Pipeline([opening, *later], fixed_point=True)
 
 
 def _resolve(given: Pass) -> Pipeline | Step | UserStep:

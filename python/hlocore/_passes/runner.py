@@ -61,14 +61,14 @@ class Runner:
         self._threads = threads
         self._records: dict[int, PassRecord] = {}
         self._changes = 0
-        self._idle_at: dict[Step | UserStep, int] = {}
+        self._idle_at: dict[int, int] = {}
 
     def records(self) -> tuple[PassRecord, ...]:
         return tuple(self._records.values())
 
     def run(self, step: Step | UserStep, verify: bool) -> bool:
         """Runs a pass, unless it has already found nothing to do in the module as it is."""
-        if self._idle_at.get(step) == self._changes:
+        if self._idle_at.get(id(step.function)) == self._changes:
             return False
         graph = self._module._graph
         before = _core.snapshot(graph) if verify or not isinstance(step.function, Rewrite) else None
@@ -90,7 +90,7 @@ class Runner:
         if changed:
             self._changes += 1
         else:
-            self._idle_at[step] = self._changes
+            self._idle_at[id(step.function)] = self._changes
         return changed
 
     def _check_claim(self, changed: bool, version: int, before: _core.Snapshot) -> None:

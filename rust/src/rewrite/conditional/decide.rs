@@ -7,7 +7,7 @@ use super::choose::{fix_selector, inline_fixed};
 use super::may_remove;
 use crate::analysis::CallGraph;
 use crate::analysis::terms::{Slicer, Slices, Term, TermId};
-use crate::eval::Scalar;
+use crate::eval::{Scalar, ScalarOp};
 use crate::ir::{CompId, ElementType, InstId, Module, Opcode};
 use crate::rewrite::Rewriter;
 
@@ -23,6 +23,8 @@ pub struct Selectors {
     pub decided: Vec<(InstId, usize)>,
     /// Those that ranges might decide, and whether each one's term is small.
     pub open: Vec<(InstId, bool)>,
+    /// Those worth a look only if one of the listed conditionals, which are open or come earlier here, is decided.
+    pub waiting: Vec<(InstId, Vec<InstId>)>,
 }
 
 /// The part of a term that is nearest to its root.
@@ -41,6 +43,7 @@ pub fn sort_selectors(module: &Module, calls: &CallGraph) -> Selectors {
     // The nearest conditional that every run of a computation comes through.
     let mut enclosing = HashMap::<CompId, InstId>::default();
     let mut inputs = HashMap::<InstId, HashSet<TermId>>::default();
+    let (mut in_doubt, mut cut_short) = (HashMap::default(), Vec::new());
     for &computation in module.computations().iter().rev() {
         if let &[site] = calls.callers(computation) {
             let is_branch = module[site].opcode == Opcode::Conditional;
@@ -64,11 +67,31 @@ pub fn sort_selectors(module: &Module, calls: &CallGraph) -> Selectors {
                 around.any(|outer| inputs.get(&outer).is_some_and(|own| !own.is_disjoint(&excerpt.inputs)));
             if is_narrowed || !excerpt.varies(&slicer, count) {
                 selectors.open.push((id, excerpt.is_whole));
+                in_doubt.insert(choice(&slicer, selector), id);
+            } else if !excerpt.is_whole {
+                cut_short.push((selector, id, excerpt.terms));
             }
             inputs.insert(id, excerpt.inputs);
         }
     }
+    // A long term may vary only because it was cut. In a chain, each decision has to lead on to the next.
+    cut_short.sort_by_key(|&(selector, ..)| selector);
+    for (selector, id, terms) in cut_short {
+        let earlier: Vec<_> = terms.iter().filter_map(|term| in_doubt.get(term).copied()).collect();
+        if !earlier.is_empty() {
+            selectors.waiting.push((id, earlier));
+            in_doubt.entry(choice(&slicer, selector)).or_insert(id);
+        }
+    }
     selectors
+}
+
+/// The part of a selector that the terms of its conditional's results are sure to hold.
+fn choice(slicer: &Slicer<'_>, selector: TermId) -> TermId {
+    match &slicer.terms[selector] {
+        Term::Apply(ScalarOp::Convert(_), from) => from[0],
+        _ => selector,
+    }
 }
 
 impl Excerpt {
