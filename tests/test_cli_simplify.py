@@ -108,6 +108,13 @@ def test_the_thread_filter(command, source):
     assert "dead_on_main" in out and "dead_on_host" not in out
 
 
+def test_a_misspelt_thread_gets_a_warning(command, source):
+    source.write_text(THREADS)
+    status, _, err = command(source, "--execution-thread", "mian", "--execution-thread", "host")
+    assert (status, err.count("warning")) == (0, 1)
+    assert "names mian, but the module has only host, main" in err
+
+
 def test_wrong_calls(command, source):
     status, out, err = command(source, "--passes", "dec")
     assert (status, out) == (2, "") and "did you mean 'dce'" in err

@@ -119,7 +119,7 @@ def test_selectors_on_plain_data_are_not_sent_to_inference():
         )
     ]
     module = hlocore.parse(program(BRANCHES, "x0 = s32[] parameter(0)", "zero = s32[] constant(0)", *steps))
-    assert hlocore._core.sort_selectors(module._graph) == ([], [], [])
+    assert hlocore._core.sort_selectors(module._graph) == ([], [])
 
 
 def relay(length, start, *, as_index):
@@ -139,6 +139,20 @@ def relay(length, start, *, as_index):
 def test_a_chain_of_conditionals_is_decided_in_one_run(xla, as_index):
     module, record = run(xla, relay(500, "s32[] and(x, k)", as_index=as_index), DECIDE)
     assert (module.find("conditional"), record.runs) == ((), 2)
+
+
+def test_a_chain_through_calls_is_decided_in_one_run():
+    test = "z = s32[] constant(0)", "p = pred[] compare(v, z), direction=LT"
+    lines = (
+        "v = s32[] parameter(0)",
+        *test,
+        "r = s32[] conditional(p, v, v), true_computation=f, false_computation=id",
+    )
+    callees = unary("id", "abs") + "".join(computation(f"link{n}", *lines) for n in range(500))
+    start = "x = s32[] parameter(0)", "k = s32[] constant(7)", "v0 = s32[] and(x, k)"
+    calls = [f"v{n + 1} = s32[] call(v{n}), to_apply=link{n}" for n in range(500)]
+    module, record = run(None, program(BRANCHES + callees, *start, *calls), DECIDE)
+    assert (module.find("conditional"), module.find("negate"), record.runs) == ((), (), 2)
 
 
 def test_a_chain_that_starts_from_plain_data_stays():

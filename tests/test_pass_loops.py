@@ -44,6 +44,22 @@ def test_a_short_loop_goes(xla, trips, rewrite, products, reads):
     assert record.rewrites[rewrite] == 1
 
 
+def test_a_chain_of_short_loops_goes_in_one_run(xla):
+    """Each loop counts on from where the last stopped: once, then never, and at the end three times."""
+    limits = [n // 2 + 1 for n in range(300)] + [153]
+    callees, loops = "", []
+    for n, limit in enumerate(limits):
+        state = "i = s32[] parameter(0)"
+        callees += computation(
+            f"test{n}", state, f"n = s32[] constant({limit})", "p = pred[] compare(i, n), direction=LT"
+        )
+        callees += computation(f"step{n}", state, "one = s32[] constant(1)", "j = s32[] add(i, one)")
+        loops.append(f"i{n + 1} = s32[] while(i{n}), condition=test{n}, body=step{n}")
+    module, record = run(xla, program(callees, "i0 = s32[] constant(0)", *loops), LOOPS)
+    assert (record.rewrites["one-trip loop"], record.rewrites["zero-trip loop"], record.runs) == (150, 150, 2)
+    assert hlocore.evaluate(module) == 153
+
+
 def test_a_wrong_annotation_removes_no_loop(xla):
     text = counter("s32", 0, "LT", 2, 1, attributes=', backend_config={"known_trip_count":{"n":"1"}}')
     assert not run(xla, text, LOOPS)[1].changed

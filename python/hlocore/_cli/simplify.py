@@ -82,6 +82,8 @@ def _simplify(options: argparse.Namespace, names: list[str]) -> int:
     from .._passes import simplify
 
     module = inputs.read(options.file)
+    if options.execution_thread:
+        _warn_of_absent_threads(module, options.execution_thread)
     before = _sizes(module)
     original = parse(module.to_text()) if options.check else None
     result = simplify(module, names or None, verify=options.check, execution_threads=options.execution_thread)
@@ -110,6 +112,13 @@ def _simplify(options: argparse.Namespace, names: list[str]) -> int:
     if differs:
         print("error: the passes changed the result, so the module was not written", file=sys.stderr)
     return int(differs)
+
+
+def _warn_of_absent_threads(module: Module, names: list[str]) -> None:
+    present = {computation.execution_thread for computation in module.computations}
+    for name in sorted(set(names) - present):
+        warning = f"--execution-thread names {name}, but the module has only {', '.join(sorted(present))}"
+        print(f"warning: {visible(warning)}", file=sys.stderr)
 
 
 def _save(module: Module, path: str) -> None:

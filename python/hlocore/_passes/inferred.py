@@ -18,26 +18,27 @@ _LAST_RANGES = 1 << 7
 
 
 def decide_conditionals(module: Module, threads: Threads) -> Outcome:
-    decided, undecided, waiting = _core.sort_selectors(module._graph)
+    decided, undecided = _core.sort_selectors(module._graph)
     if undecided:
-        decided += _decided_by_ranges(module, undecided, waiting).items()
+        decided += _decided_by_ranges(module, undecided).items()
     return _core.take_branches(module._graph, decided, threads) if decided else ((), ())
 
 
 def _decided_by_ranges(
-    module: Module, undecided: list[tuple[int, bool]], waiting: list[tuple[int, list[int]]]
+    module: Module, conditionals: list[tuple[int, tuple[bool, list[int]]]]
 ) -> dict[int, int]:
     from .._inference.solver import Solver
 
     graph, solver = module._graph, Solver(module, portable=True)
     solver.ranges_left = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
-    decided = {}
-
-    def decide(conditional: int, is_small: bool) -> None:
+    decided: dict[int, int] = {}
+    for conditional, (is_small, earlier) in conditionals:
+        if earlier and decided.keys().isdisjoint(earlier):
+            continue
         selector, *operands = graph.operands(conditional)
         term = solver.terms.element(selector, (), 0, None)
         if term is None:
-            return
+            continue
         solver.ranges_left = max(solver.ranges_left, _LAST_RANGES)
         context = solver.guarded(graph.parent(conditional))
         # Trying every input walks the whole term, which for a chain of conditionals would be quadratic.
@@ -45,12 +46,6 @@ def _decided_by_ranges(
         branch = _only_branch(values, solver.node(term)[1], len(operands) - 1)
         if branch is not None:
             decided[conditional] = branch
-
-    for conditional, is_small in undecided:
-        decide(conditional, is_small)
-    for conditional, earlier in waiting:
-        if not decided.keys().isdisjoint(earlier):
-            decide(conditional, is_small=False)
     return decided
 
 

@@ -37,13 +37,14 @@ fn checked<T>(py: Python<'_>, graph: &Graph, findings: Findings<T>) -> PyResult<
 }
 
 #[pyfunction]
-fn sort_selectors(py: Python<'_>, graph: &Graph) -> (Findings<usize>, Findings<bool>, Findings<Vec<u32>>) {
+fn sort_selectors(py: Python<'_>, graph: &Graph) -> (Findings<usize>, Findings<(bool, Vec<u32>)>) {
     let module = &*graph.read(py);
     let calls = module.calls(py);
-    let conditional::Selectors { decided, open, waiting } =
-        py.detach(|| conditional::sort_selectors(module, calls));
-    let numbered = |(id, earlier): (_, Vec<InstId>)| (id, earlier.iter().map(|id| id.0).collect());
-    (plain(decided), plain(open), plain(waiting.into_iter().map(numbered).collect()))
+    let conditional::Selectors { decided, open } = py.detach(|| conditional::sort_selectors(module, calls));
+    let open = open
+        .into_iter()
+        .map(|(id, (is_small, earlier))| (id.0, (is_small, earlier.iter().map(|id| id.0).collect())));
+    (plain(decided), open.collect())
 }
 
 #[pyfunction]

@@ -92,6 +92,8 @@ struct Tables {
     /// Whether `select(p, a, a)` stays as it is, so that it still shows its dependence on `p`.
     keep_selects: bool,
     memo: HashMap<Place, TermId>,
+    /// The loops that are known to take at most one trip, and whether each takes it.
+    short_loops: HashMap<InstId, bool>,
     /// Each frame, and whether it lies inside a trip.
     frames: Vec<(Frame, bool)>,
     frame_ids: HashMap<Frame, u32>,
@@ -105,9 +107,9 @@ pub struct Slices(Terms, Tables);
 
 impl Slices {
     pub fn new(keep_selects: bool) -> Self {
-        let (memo, frame_ids, paths, path_ids) = Default::default();
+        let (memo, short_loops, frame_ids, paths, path_ids) = Default::default();
         let frames = vec![(Frame::Anywhere, false)];
-        Self(Terms::default(), Tables { keep_selects, memo, frames, frame_ids, paths, path_ids })
+        Self(Terms::default(), Tables { keep_selects, memo, short_loops, frames, frame_ids, paths, path_ids })
     }
 }
 
@@ -120,6 +122,11 @@ impl<'m> Slicer<'m> {
 
     pub fn into_slices(self) -> Slices {
         Slices(self.terms, self.tables)
+    }
+
+    /// Lets later questions see through a loop that, wherever it is reached, `runs` once or else never.
+    pub fn note_short_loop(&mut self, id: InstId, runs: bool) {
+        self.tables.short_loops.insert(id, runs);
     }
 
     /// An element of an instruction, in the calling context of `beside`, or else wherever it is reached.

@@ -21,11 +21,12 @@ const SAMPLES: [f64; 7] = [0.0, 1.0, -1.0, 2.0, 0.5, 1e30, -1e30];
 pub struct Selectors {
     /// Conditionals whose selector is a constant term, and the branch that each takes.
     pub decided: Vec<(InstId, usize)>,
-    /// Those that ranges might decide, and whether each one's term is small.
-    pub open: Vec<(InstId, bool)>,
-    /// Those worth a look only if one of the listed conditionals, which are open or come earlier here, is decided.
-    pub waiting: Vec<(InstId, Vec<InstId>)>,
+    /// Those that ranges might decide, in the order in which they run.
+    pub open: Vec<(InstId, Question)>,
 }
+
+/// Whether the selector's term is small, and the conditionals, if any, of which one has to be decided first.
+pub type Question = (bool, Vec<InstId>);
 
 /// The part of a term that is nearest to its root.
 struct Excerpt {
@@ -43,47 +44,60 @@ pub fn sort_selectors(module: &Module, calls: &CallGraph) -> Selectors {
     // The nearest conditional that every run of a computation comes through.
     let mut enclosing = HashMap::<CompId, InstId>::default();
     let mut inputs = HashMap::<InstId, HashSet<TermId>>::default();
-    let (mut in_doubt, mut cut_short) = (HashMap::default(), Vec::new());
-    for &computation in module.computations().iter().rev() {
-        if let &[site] = calls.callers(computation) {
-            let is_branch = module[site].opcode == Opcode::Conditional;
-            let nearest =
-                if is_branch { Some(site) } else { enclosing.get(&module[site].computation).copied() };
-            enclosing.extend(nearest.map(|nearest| (computation, nearest)));
+    let mut in_doubt = HashMap::default();
+    // In this order each term builds on earlier ones, and no question is so deep that the slicer gives up.
+    for id in callers_in_running_order(module) {
+        let is_conditional = module[id].opcode == Opcode::Conditional;
+        let nearest = if is_conditional { Some(id) } else { enclosing.get(&module[id].computation).copied() };
+        for callee in module.callees(id).filter(|&callee| calls.callers(callee).len() == 1) {
+            enclosing.extend(nearest.map(|nearest| (callee, nearest)));
         }
-        for &id in
-            module[computation].instructions.iter().filter(|&&id| module[id].opcode == Opcode::Conditional)
-        {
-            let selector = module.operand(id, 0).and_then(|selector| slicer.element(selector, &[], 0, None));
-            let (Some(selector), count @ 1..) = (selector, module.branches(id).len()) else { continue };
-            if let Some(value) = slicer.terms.value(selector) {
-                selectors.decided.push((id, value.branch_taken(count)));
-                continue;
-            }
-            let excerpt = Excerpt::of(&slicer, selector);
-            let outward = |site: &InstId| enclosing.get(&module[*site].computation).copied();
-            let mut around = std::iter::successors(outward(&id), outward).take(MAX_ENCLOSING);
-            let is_narrowed =
-                around.any(|outer| inputs.get(&outer).is_some_and(|own| !own.is_disjoint(&excerpt.inputs)));
-            if is_narrowed || !excerpt.varies(&slicer, count) {
-                selectors.open.push((id, excerpt.is_whole));
-                in_doubt.insert(choice(&slicer, selector), id);
-            } else if !excerpt.is_whole {
-                cut_short.push((selector, id, excerpt.terms));
-            }
-            inputs.insert(id, excerpt.inputs);
+        let selector = module.operand(id, 0).filter(|_| is_conditional);
+        let Some(selector) = selector.and_then(|id| slicer.element(id, &[], 0, None)) else { continue };
+        let count @ 1.. = module.branches(id).len() else { continue };
+        if let Some(value) = slicer.terms.value(selector) {
+            selectors.decided.push((id, value.branch_taken(count)));
+            continue;
         }
-    }
-    // A long term may vary only because it was cut. In a chain, each decision has to lead on to the next.
-    cut_short.sort_by_key(|&(selector, ..)| selector);
-    for (selector, id, terms) in cut_short {
-        let earlier: Vec<_> = terms.iter().filter_map(|term| in_doubt.get(term).copied()).collect();
-        if !earlier.is_empty() {
-            selectors.waiting.push((id, earlier));
-            in_doubt.entry(choice(&slicer, selector)).or_insert(id);
+        let excerpt = Excerpt::of(&slicer, selector);
+        let outward = |site: &InstId| enclosing.get(&module[*site].computation).copied();
+        let mut around = std::iter::successors(outward(&id), outward).take(MAX_ENCLOSING);
+        let is_narrowed =
+            around.any(|outer| inputs.get(&outer).is_some_and(|own| !own.is_disjoint(&excerpt.inputs)));
+        let is_open = is_narrowed || !excerpt.varies(&slicer, count);
+        // A long term may vary only because it was cut. In a chain, each decision has to lead on to the next.
+        let mut earlier = Vec::new();
+        if !is_open && !excerpt.is_whole {
+            earlier.extend(excerpt.terms.iter().filter_map(|term| in_doubt.get(term).copied()));
         }
+        if is_open || !earlier.is_empty() {
+            selectors.open.push((id, (excerpt.is_whole, earlier)));
+            in_doubt.insert(choice(&slicer, selector), id);
+        }
+        inputs.insert(id, excerpt.inputs);
     }
     selectors
+}
+
+/// The instructions that call something, each followed by those in the callees that it is the first to reach.
+fn callers_in_running_order(module: &Module) -> Vec<InstId> {
+    let mut is_seen = vec![false; module.computation_id_limit()];
+    let (mut order, mut pending) = (Vec::new(), Vec::new());
+    for &start in module.computations().iter().rev() {
+        pending.push((start, 0));
+        while let Some((computation, from)) = pending.pop() {
+            if from == 0 && std::mem::replace(&mut is_seen[computation.index()], true) {
+                continue;
+            }
+            let mut rest = module[computation].instructions.iter().enumerate().skip(from);
+            if let Some((place, &id)) = rest.find(|&(_, &id)| module.callees(id).next().is_some()) {
+                order.push(id);
+                pending.push((computation, place + 1));
+                pending.extend(module.callees(id).map(|callee| (callee, 0)));
+            }
+        }
+    }
+    order
 }
 
 /// The part of a selector that the terms of its conditional's results are sure to hold.

@@ -19,7 +19,10 @@ pub fn short_loops(rewriter: &mut Rewriter<'_>, loops: &[InstId]) {
     let mut slicer = Slicer::new(rewriter, &calls, Slices::new(false));
     let count = |&id: &InstId| {
         let trips = analyze_loop(&mut slicer, id, STEP_BUDGET).trips;
-        (trips.lower <= 1 && trips.upper == Some(trips.lower)).then_some((id, trips.lower == 1))
+        let runs = (trips.lower <= 1 && trips.upper == Some(trips.lower)).then_some(trips.lower == 1)?;
+        // Its result may decide the next loop, and a chain would otherwise take a run for each.
+        slicer.note_short_loop(id, runs);
+        Some((id, runs))
     };
     let short: Vec<_> = loops.iter().filter_map(count).collect();
     let mut bodies = HashSet::default();

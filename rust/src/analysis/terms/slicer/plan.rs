@@ -76,11 +76,15 @@ impl Slicer<'_> {
                 needs.extend((1..).zip(branches).map(|(operand, branch)| self.enter(place, branch, operand)));
                 Some((Recipe::Branch, needs))
             }
-            Opcode::While => self.plan_carried(
-                Slot { of_loop: id, element: place.element, path: place.path },
-                place.frame,
-                ty,
-            ),
+            Opcode::While => match self.tables.short_loops.get(&id) {
+                Some(true) => copy(self.enter(place, module.callee(id, Key::Body)?, 0)),
+                Some(false) => copy(same(*operands.first()?)),
+                None => self.plan_carried(
+                    Slot { of_loop: id, element: place.element, path: place.path },
+                    place.frame,
+                    ty,
+                ),
+            },
             Opcode::Reduce => {
                 let (&[input, start], op) = (operands, simple_reducer(module, id, ty)?) else { return None };
                 let elements = reduced_elements(module, id, place.element)?.into_iter();
