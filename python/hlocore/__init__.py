@@ -14,7 +14,7 @@ from ._verification import Fault, VerificationError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import constants
+    from . import constants, mlir
     from ._builder import Builder, Op
     from ._inference.api import ValueInference
     from ._inference.known import PartlyKnown
@@ -52,6 +52,7 @@ __all__ = [
     "constants",
     "evaluate",
     "load",
+    "mlir",
     "parse",
     "simplify",
 ]
@@ -67,6 +68,7 @@ _LAZY = {
     "Range": "._inference.range",
     "ValueInference": "._inference.api",
     "constants": ".constants",
+    "mlir": ".mlir",
     "simplify": "._passes",
 }
 

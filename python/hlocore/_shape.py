@@ -13,7 +13,17 @@ if TYPE_CHECKING:
 
     import numpy as np
 
-ShapeLike: TypeAlias = "Shape | str | np.dtype[Any] | type[np.generic]"
+ShapeLike: TypeAlias = "Shape | MlirType | str | np.dtype[Any] | type[np.generic]"
+
+
+# How MLIR's types start, but for those that HLO spells alike.
+_MLIR_TYPE = (
+    r"\s*(?:!|(?:tensor|complex|memref|vector|tuple)\s*<|(?:[su]?i\d+|index|f\d+E\w+|tf32|f80|f128)$)"
+)
+
+
+class MlirType:
+    """Marks the types of `hlocore.mlir`, which is imported only when one is used."""
 
 
 class Layout(Record):
@@ -115,9 +125,15 @@ def array_shape(element_type: str, sizes: Sequence[int | None], dynamic: Sequenc
 
 
 def as_shape(shape: ShapeLike) -> Shape:
-    """A shape from its text. An element type or a dtype stands for a scalar."""
+    """A shape from its text or an MLIR type. An element type or a dtype stands for a scalar."""
     if isinstance(shape, Shape):
         return shape
+    import re
+
+    if isinstance(shape, MlirType) or (isinstance(shape, str) and re.match(_MLIR_TYPE, shape)):
+        from .mlir import to_shape
+
+        return to_shape(str(shape))
     if isinstance(shape, str):
         return Shape(f"{shape}[]" if shape.isalnum() else shape)
     from ._arrays import element_type_of

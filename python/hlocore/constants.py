@@ -1,6 +1,6 @@
 """Constants of any element type, as NumPy values that a `Builder` and `evaluate` take.
 
-An element type is its HLO name, such as `"bf16"`, a NumPy dtype or a shape.
+An element type is its HLO name, such as `"bf16"`, a NumPy dtype, an MLIR type or a shape.
 """
 
 from __future__ import annotations

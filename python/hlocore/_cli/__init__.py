@@ -9,7 +9,7 @@ import sys
 
 from .._core import __version__
 from .._errors import HloError
-from . import analyze, infer, print_text, run, simplify, verify
+from . import analyze, infer, print_text, run, simplify, types, verify
 from .terminal import report_error
 
 _SUBCOMMANDS = {
@@ -19,6 +19,7 @@ _SUBCOMMANDS = {
     "simplify": simplify,
     "verify": verify,
     "run": run,
+    "types": types,
 }
 _INTERRUPTED = 130
 

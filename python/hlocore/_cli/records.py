@@ -11,7 +11,7 @@ SCHEMA_VERSION = 1
 def success(path: str, module: Module, loops: list[Loop]) -> str:
     """The record of a module."""
     indices = {loop.instruction: index for index, loop in enumerate(loops)}
-    return _line(
+    return line(
         path,
         name=module.name,
         computation_count=module._graph.computation_count(),
@@ -21,21 +21,21 @@ def success(path: str, module: Module, loops: list[Loop]) -> str:
     )
 
 
-def failure(path: str, error: HloError) -> str:
+def failure(path: str | None, error: HloError) -> str:
     """The record of an input that could not be analysed."""
     if isinstance(error, ParseError):
-        return _line(path, error={"message": error.message, "line": error.line, "column": error.column})
-    return _line(path, error={"message": str(error), "line": None, "column": None})
+        return line(path, error={"message": error.message, "line": error.line, "column": error.column})
+    return line(path, error={"message": str(error), "line": None, "column": None})
 
 
 def inferred(path: str, instructions: list[dict[str, object]]) -> str:
     """The record of what was inferred about instructions."""
-    return _line(path, instructions=instructions)
+    return line(path, instructions=instructions)
 
 
 def simplified(path: str, fields: dict[str, object]) -> str:
     """The record of a module that was simplified."""
-    return _line(path, **fields)
+    return line(path, **fields)
 
 
 def verdict(path: str, faults: tuple[Fault, ...]) -> str:
@@ -49,7 +49,7 @@ def verdict(path: str, faults: tuple[Fault, ...]) -> str:
         }
         for fault in faults
     ]
-    return _line(path, valid=not faults, faults=listed)
+    return line(path, valid=not faults, faults=listed)
 
 
 def _loop(loop: Loop, indices: dict[Instruction, int]) -> dict[str, object]:
@@ -81,7 +81,8 @@ def place(instruction: Instruction) -> dict[str, object]:
     return {"name": instruction.name, "computation": instruction.computation.name}
 
 
-def _line(path: str, **fields: object) -> str:
+def line(path: str | None, **fields: object) -> str:
+    """A record with `fields`."""
     import json
 
     return json.dumps({"schema_version": SCHEMA_VERSION, "path": path, **fields})

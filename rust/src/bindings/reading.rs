@@ -66,7 +66,14 @@ fn parse_stream(py: Python<'_>, stream: &Bound<'_, PyAny>, size: usize, origin: 
     Ok(Graph::new(module?))
 }
 
+/// The `ParseError` for the bytes from `start` to `end` of a text that Python reads.
+#[pyfunction]
+fn syntax_error(message: String, origin: &str, text: &str, start: usize, end: usize) -> PyErr {
+    Diagnostic::new(message, origin, text, start..end).into()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(syntax_error, module)?)?;
     module.add_function(wrap_pyfunction!(parse_text, module)?)?;
     module.add_function(wrap_pyfunction!(parse_stream, module)?)
 }
