@@ -3,9 +3,10 @@
 import argparse
 import sys
 
+from .._analysis import Settings, module_record
+from .._core import DEFAULT_STEP_BUDGET
 from .._errors import HloError
 from .._handles import counted
-from .._loops import analyze_loops
 from . import records
 from .inputs import Inputs
 from .options import add_assume, whole_number
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--step-budget",
         metavar="N",
         type=whole_number,
+        default=DEFAULT_STEP_BUDGET,
         help="the most iterations to step through for a loop whose count has no closed form",
     )
     add_assume(parser)
@@ -51,10 +53,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _analyze(inputs: Inputs, path: str, options: argparse.Namespace, unused: dict[str, object]) -> str:
     module = inputs.read(path)
-    names = {parameter.name for parameter in module.entry.parameters} if options.assume else set()
-    assume = {name: limits for name, limits in options.assume if name in names}
-    for name in assume:
+    settings = Settings(dict(options.assume), options.step_budget, {}, ())
+    for name in settings.assumed_in(module):
         unused.pop(name, None)
-    settings = {} if options.step_budget is None else {"step_budget": options.step_budget}
-    loops = analyze_loops(module, assume=assume, **settings)
-    return (records.success if options.json else summary)(path, module, loops)
+    return (records.encoded if options.json else summary)(module_record(path, module, settings))

@@ -11,8 +11,8 @@ from .._inference.api import MOST_ELEMENTS, ValueInference
 from .._inference.elements import elements_of, leaves
 from .._inference.range import Range
 from .._inference.solver import ANY
+from .._schema import place
 from .._shape import Shape
-from .records import place
 
 _QUESTIONS = ("is_dynamic", "value", "lower_bound", "upper_bound")
 _MOST_SHOWN = 8

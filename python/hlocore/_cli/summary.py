@@ -1,10 +1,16 @@
 """The readable summary of one module."""
 
+from __future__ import annotations
+
 from collections import Counter
 
-from .._handles import Instruction, Module, counted
-from .._loops import Loop
+from .._handles import counted
+from .._source import Frame, Source
 from .terminal import visible
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._schema import Fields
 
 _MOST_OPCODES = 6
 _MOST_ROWS = 30
@@ -14,62 +20,68 @@ _MOST_CHARACTERS = 400
 _KINDS = ("counted", "bounded", "unknown", "infinite")
 
 
-def summary(path: str, module: Module, loops: list[Loop]) -> str:
-    """The size, opcode mix and loop nest of a module."""
-    computations = counted(module._graph.computation_count(), "computation")
+def summary(record: Fields) -> str:
+    """The size, opcode mix and loop nest in the record of a module."""
+    loops = record["loops"]
+    computations = counted(record["computation_count"], "computation")
     lines = [
-        f"  module   {module.name}",
-        f"  size     {counted(module.instruction_count, 'instruction')} in {computations}",
-        f"  opcodes  {_opcode_mix(module)}",
+        f"  module   {record['name']}",
+        f"  size     {counted(record['instruction_count'], 'instruction')} in {computations}",
+        f"  opcodes  {_opcode_mix(record)}",
         f"  loops    {_tally(loops)}",
         *_nest(loops),
     ]
-    return "\n".join(visible(line) for line in [path, *map(_shortened, lines)])
+    return "\n".join(visible(line) for line in [record["path"], *map(_shortened, lines)])
+
+
+def source_text(source: Fields) -> str:
+    """`file:line`, or else the op name."""
+    return str(Source(source["op_name"], (Frame(source["file"], source["line"], None, source["function"]),)))
 
 
 def _shortened(line: str) -> str:
     return line if len(line) <= _MOST_CHARACTERS else line[:_MOST_CHARACTERS] + "..."
 
 
-def _opcode_mix(module: Module) -> str:
-    counts = list(module.opcode_counts().items())
+def _opcode_mix(record: Fields) -> str:
+    counts = list(record["opcode_counts"].items())
     parts = [f"{opcode} {count:,}" for opcode, count in counts[:_MOST_OPCODES]]
     if rest := counts[_MOST_OPCODES:]:
         parts.append(f"others {sum(count for _, count in rest):,}")
     return ", ".join(parts)
 
 
-def _kind(loop: Loop) -> str:
-    if loop.infinite:
+def _kind(loop: Fields) -> str:
+    if loop["infinite"]:
         return "infinite"
-    if loop.trip_count is not None:
+    if loop["trip_count"] is not None:
         return "counted"
-    return "unknown" if loop.upper_bound is None or loop.depends_on else "bounded"
+    return "unknown" if loop["upper_bound"] is None or loop["depends_on"] else "bounded"
 
 
-def _tally(loops: list[Loop]) -> str:
+def _tally(loops: list[Fields]) -> str:
     kinds = Counter(map(_kind, loops))
     parts = ", ".join(f"{kinds[kind]:,} {kind}" for kind in _KINDS if kinds[kind])
     return f"{len(loops):,} ({parts})" if loops else "none"
 
 
-def _verdict(loop: Loop) -> str:
-    if loop.infinite:
+def _verdict(loop: Fields) -> str:
+    if loop["infinite"]:
         verdict = "never ends"
-    elif loop.trip_count is not None:
-        verdict = counted(loop.trip_count, "trip")
-    elif loop.depends_on:
-        verdict = f"depends on {', '.join(input.name for input in loop.depends_on[:3])}"
-    elif loop.upper_bound is not None:
-        verdict = f"{loop.lower_bound:,} to {loop.upper_bound:,} trips"
-    elif loop.lower_bound:
-        verdict = f"at least {counted(loop.lower_bound, 'trip')}"
+    elif loop["trip_count"] is not None:
+        verdict = counted(loop["trip_count"], "trip")
+    elif loop["depends_on"]:
+        verdict = f"depends on {', '.join(input['name'] for input in loop['depends_on'][:3])}"
+    elif loop["upper_bound"] is not None:
+        verdict = f"{loop['lower_bound']:,} to {loop['upper_bound']:,} trips"
+    elif loop["lower_bound"]:
+        verdict = f"at least {counted(loop['lower_bound'], 'trip')}"
     else:
         verdict = "unknown trip count"
-    if loop.contradicts_annotation:
-        verdict += f" (XLA's annotation of {loop.annotated_trip_count:,} is wrong)"
-    elif loop.annotated_trip_count not in (None, loop.trip_count):
-        verdict += f" (XLA's annotation says {loop.annotated_trip_count:,})"
+    if loop["contradicts_annotation"]:
+        verdict += f" (XLA's annotation of {loop['annotated_trip_count']:,} is wrong)"
+    elif loop["annotated_trip_count"] not in (None, loop["trip_count"]):
+        verdict += f" (XLA's annotation says {loop['annotated_trip_count']:,})"
     return verdict
 
 
@@ -78,16 +90,16 @@ class _Row:
 
     __slots__ = ("children", "concern", "look", "loop", "repeats")
 
-    def __init__(self, loop: Loop, children: list["_Row"], looks: dict[object, int]) -> None:
+    def __init__(self, loop: Fields, children: list[_Row], looks: dict[object, int]) -> None:
         self.loop = loop
         self.children = _merged(children)
         self.concern: int = max([_KINDS.index(_kind(loop)), *(child.concern for child in children)])
         self.repeats = 1
         look: object = (
             _verdict(loop),
-            str(loop.instruction.source),
-            loop.reason if loop.trip_count is None else "",
-            len(loop.parents),
+            source_text(loop["source"]),
+            loop["reason"] if loop["trip_count"] is None else "",
+            len(loop["parents"]),
             tuple((child.look, child.repeats) for child in self.children),
         )
         self.look: int = looks.setdefault(look, len(looks))
@@ -101,22 +113,22 @@ def _merged(rows: list[_Row]) -> list[_Row]:
     return list(first.values())
 
 
-def _nest(loops: list[Loop]) -> list[str]:
+def _nest(loops: list[Fields]) -> list[str]:
     """Shows each loop once, under its first parent: shared computations could double at every level."""
-    under: dict[Instruction | None, list[_Row]] = {}
+    under: dict[int | None, list[_Row]] = {}
     looks: dict[object, int] = {}
-    for loop in loops:  # Text order puts a loop before those that enclose it.
-        row = _Row(loop, under.pop(loop.instruction, []), looks)
-        under.setdefault(loop.parents[0].instruction if loop.parents else None, []).append(row)
+    for index, loop in enumerate(loops):  # Text order puts a loop before those that enclose it.
+        row = _Row(loop, under.pop(index, []), looks)
+        under.setdefault(loop["parents"][0] if loop["parents"] else None, []).append(row)
     roots = _merged(under.get(None, []))
-    lines, shown = _lines(roots)
+    lines, shown = _lines(roots, loops)
     if shown < len(loops):
-        lines, shown = _lines(sorted(roots, key=lambda row: -row.concern))
+        lines, shown = _lines(sorted(roots, key=lambda row: -row.concern), loops)
         lines.append(f"    ... and {counted(len(loops) - shown, 'more loop')}; --json lists them all")
     return lines
 
 
-def _lines(roots: list[_Row]) -> tuple[list[str], int]:
+def _lines(roots: list[_Row], loops: list[Fields]) -> tuple[list[str], int]:
     """The lines of the first rows, and the number of loops that they stand for."""
     lines: list[str] = []
     shown = 0
@@ -127,17 +139,17 @@ def _lines(roots: list[_Row]) -> tuple[list[str], int]:
         row, depth, copies = pending.pop()
         copies *= row.repeats
         shown += copies
-        lines += ["    " * (depth + 1) + line for line in _describe(row)]
+        lines += ["    " * (depth + 1) + line for line in _describe(row, loops)]
         pending += [(child, depth + 1, copies) for child in reversed(row.children)]
     return lines, shown
 
 
-def _describe(row: _Row) -> list[str]:
-    loop, source = row.loop, row.loop.instruction.source
-    name = loop.instruction.name + (f" and {row.repeats - 1:,} like it" if row.repeats > 1 else "")
-    lines = [f"{name}: {_verdict(loop)}" + (f"  [{source}]" if str(source) else ""), f"  {loop.reason}"]
-    if others := loop.parents[1:]:
-        names = ", ".join(parent.instruction.name for parent in others[:_MOST_NAMES])
+def _describe(row: _Row, loops: list[Fields]) -> list[str]:
+    loop, source = row.loop, source_text(row.loop["source"])
+    name = loop["name"] + (f" and {row.repeats - 1:,} like it" if row.repeats > 1 else "")
+    lines = [f"{name}: {_verdict(loop)}" + (f"  [{source}]" if source else ""), f"  {loop['reason']}"]
+    if others := loop["parents"][1:]:
+        names = ", ".join(loops[parent]["name"] for parent in others[:_MOST_NAMES])
         rest = len(others) - _MOST_NAMES
         lines.append(f"  Also inside {names}" + (f" and {rest:,} more." if rest > 0 else "."))
     return lines
