@@ -15,6 +15,7 @@ from ._verification import Fault, VerificationError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import constants, mlir
+    from ._batch.api import analyze_many
     from ._builder import Builder, Op
     from ._inference.api import ValueInference
     from ._inference.known import PartlyKnown
@@ -48,6 +49,7 @@ __all__ = [
     "VerificationError",
     "__version__",
     "analyze_loops",
+    "analyze_many",
     "checked",
     "constants",
     "evaluate",
@@ -67,6 +69,7 @@ _LAZY = {
     "PipelineResult": "._passes",
     "Range": "._inference.range",
     "ValueInference": "._inference.api",
+    "analyze_many": "._batch.api",
     "constants": ".constants",
     "mlir": ".mlir",
     "simplify": "._passes",

@@ -31,7 +31,7 @@ def load(source: str | os.PathLike[str] | JaxStage) -> Module:
     Raises `HloError` if it cannot be read, and its subclass `ParseError` if it is not HLO.
     """
     if isinstance(source, str | os.PathLike):
-        return _load_file(os.fsdecode(source))
+        return load_file(os.fsdecode(source))
     return _load_jax(source)
 
 
@@ -58,10 +58,16 @@ def unreadable(path: str, error: Exception) -> HloError:
     return HloError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
 
 
-def _load_file(path: str) -> Module:
+def located(path: str, directory: str) -> str:
+    """Where `path` is, seen from `directory`. The empty path stays nowhere."""
+    return path and os.path.join(directory, path)
+
+
+def load_file(path: str, directory: str = "") -> Module:
+    """Reads a file. A relative path starts at `directory`, which errors leave out."""
     origin = path.encode(errors="backslashreplace").decode()
     try:
-        with open(path, "rb") as stream:
+        with open(located(path, directory), "rb") as stream:
             return read_stream(stream, origin, os.fstat(stream.fileno()).st_size)
     except (OSError, ValueError) as error:
         if "\n" in path:

@@ -1,17 +1,29 @@
 """`hlocore analyze`."""
 
+from __future__ import annotations
+
 import argparse
 import sys
+from contextlib import ExitStack, closing
 
-from .._analysis import Settings, module_record
+from .._analysis import Settings
+from .._batch.api import outcomes
+from .._batch.inputs import Inputs
 from .._core import DEFAULT_STEP_BUDGET
-from .._errors import HloError
+from .._errors import HloError, ParseError
 from .._handles import counted
 from . import records
-from .inputs import Inputs
+from .inputs import report_passed_over
 from .options import add_assume, whole_number
+from .progress import Screen, ScreenWithBar
 from .summary import summary
-from .terminal import report_error, visible
+from .terminal import error_text, visible
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._batch.job import Outcome
+    from .._schema import Fields
+    from .record_file import RecordFile
 
 HELP = "summarise modules and count their loops"
 
@@ -27,33 +39,111 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the most iterations to step through for a loop whose count has no closed form",
     )
     add_assume(parser)
+    parser.add_argument(
+        "-j",
+        "--jobs",
+        metavar="N",
+        type=_job_count,
+        help="the number of workers (default: one for each core)",
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", type=_address, help="run on this Dask cluster")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write the JSON records to FILE")
+    parser.add_argument("--resume", action="store_true", help="continue the run that left FILE unfinished")
+    parser.set_defaults(refuse=parser.error)
+
+
+def _job_count(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _address(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the address is empty")
+    return text
 
 
 def run(options: argparse.Namespace) -> int:
-    inputs = Inputs(options.paths)
-    status, separator = 0, ""
-    unused = dict(options.assume)
-    for path in inputs.paths():
-        try:
-            text = _analyze(inputs, path, options, unused)
-        except HloError as error:
-            status = 1
-            report_error(error)
-            if options.json:
-                print(records.failure(path, error), flush=True)
-        else:
-            print(separator + text, flush=True)
-            separator = "" if options.json else "\n"
-    if inputs.passed_over:
-        print(f"passed over {counted(inputs.passed_over, 'file')} without HLO text", file=sys.stderr)
-    for name in unused:
-        print(f"warning: --assume names {visible(name)}, but no module has that parameter", file=sys.stderr)
-    return status
-
-
-def _analyze(inputs: Inputs, path: str, options: argparse.Namespace, unused: dict[str, object]) -> str:
-    module = inputs.read(path)
+    if options.output == "-":
+        options.output, options.json = None, True
+    if options.resume and options.output is None:
+        options.refuse("--resume needs --output FILE")
+    sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
     settings = Settings(dict(options.assume), options.step_budget, {}, ())
-    for name in settings.assumed_in(module):
-        unused.pop(name, None)
-    return (records.encoded if options.json else summary)(module_record(path, module, settings))
+    inputs = Inputs(options.paths)
+    report = _Report(settings, options.json)
+    with ExitStack() as stack:
+        client = None
+        if options.output is not None:
+            from .record_file import RecordFile
+
+            report.file = stack.enter_context(closing(RecordFile(options.output)))
+        if options.scheduler is not None:
+            from .cluster import connected
+
+            client = stack.enter_context(connected(options.scheduler))
+        if sys.stderr.isatty() and not inputs.is_one_file:
+            report.screen = stack.enter_context(closing(ScreenWithBar(inputs)))
+        remaining = iter(inputs)
+        if report.file and options.resume:
+            remaining = report.file.resume(remaining, settings, report.add_earlier)
+        found = outcomes(remaining, settings, options.jobs, client, inputs.is_one_file)
+        for outcome in stack.enter_context(closing(found)):
+            report.add(outcome)
+    return report.finish()
+
+
+class _Report:
+    """Writes each outcome as it comes, and keeps only what the end of the run needs."""
+
+    def __init__(self, settings: Settings, as_json: bool) -> None:
+        self.file: RecordFile | None = None
+        self.screen = Screen()
+        self._as_json = as_json
+        self._separator = ""
+        self._unused = set(settings.assume)
+        self._passed_over = self._failed = self._failed_earlier = 0
+
+    def add(self, outcome: Outcome) -> None:
+        self._unused -= outcome.assumed
+        for error in outcome.errors:
+            self.screen.show(error_text(_naming(outcome.records[0]["path"], error)), sys.stderr)
+        for record in outcome.records:
+            if self.file:
+                self.file.write(records.encoded(record))
+            elif self._as_json:
+                self.screen.show(records.encoded(record), sys.stdout)
+            elif "error" not in record:
+                self.screen.show(self._separator + summary(record), sys.stdout)
+                self._separator = "\n"
+        self._count(outcome.records)
+
+    def add_earlier(self, found: list[Fields]) -> None:
+        """Takes the records that an input already has in the file."""
+        if found:
+            self._unused.clear()  # A record does not say which assumptions it used.
+        self._count(found)
+        self._failed_earlier = self._failed
+
+    def _count(self, found: list[Fields]) -> None:
+        self._passed_over += not found
+        self._failed += sum("error" in record for record in found)
+        self.screen.advance()
+
+    def finish(self) -> int:
+        """Writes the end, and gives the exit status."""
+        report_passed_over(self._passed_over)
+        if self._failed_earlier:
+            print(f"error: {counted(self._failed_earlier, 'input')} failed before resuming", file=sys.stderr)
+        for name in sorted(self._unused):
+            print(
+                f"warning: --assume names {visible(name)}, but no module has that parameter", file=sys.stderr
+            )
+        return 1 if self._failed else 0
+
+
+def _naming(path: str, error: HloError) -> HloError:
+    """Among many files, an error has to say which one it is about."""
+    is_named = isinstance(error, ParseError) or path in str(error) or path == "-"
+    return error if is_named else HloError(f"{path}: {error}")

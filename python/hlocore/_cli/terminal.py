@@ -20,9 +20,14 @@ def visible_lines(text: str) -> str:
 
 def report_error(error: HloError) -> None:
     """Writes an error to standard error."""
+    print(error_text(error), file=sys.stderr)
+
+
+def error_text(error: HloError) -> str:
+    """An error as the terminal shows it."""
     text = (
         visible_lines(str(error))
         if isinstance(error, ParseError | VerificationError)
         else visible(str(error))
     )
-    print(f"error: {text}", file=sys.stderr)
+    return f"error: {text}"

@@ -1,13 +1,13 @@
 """`hlocore verify`."""
 
 import argparse
-import sys
 
+from .._batch.inputs import Input, Inputs
 from .._errors import HloError
 from .._handles import counted
 from .._verification import Fault, VerificationError
 from . import records
-from .inputs import Inputs
+from .inputs import report_passed_over
 from .terminal import report_error, visible
 
 HELP = "check the shapes, attributes and calls of modules"
@@ -19,17 +19,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    inputs = Inputs(options.paths)
-    valid = [_verify(inputs, path, options.json) for path in inputs.paths()]
-    if inputs.passed_over:
-        print(f"passed over {counted(inputs.passed_over, 'file')} without HLO text", file=sys.stderr)
-    return 0 if all(valid) else 1
+    status = passed_over = 0
+    for input in Inputs(options.paths):
+        if not input.is_wanted():
+            passed_over += 1
+        elif not _verify(input, options.json):
+            status = 1
+    report_passed_over(passed_over)
+    return status
 
 
-def _verify(inputs: Inputs, path: str, as_json: bool) -> bool:
+def _verify(input: Input, as_json: bool) -> bool:
+    path = input.path
     faults: tuple[Fault, ...] = ()
     try:
-        inputs.read(path).verify()
+        for module in input.modules():
+            module.verify()
     except VerificationError as error:
         faults = error.faults
     except HloError as error:

@@ -1,0 +1,1 @@
+"""Analyses many files: here, in worker processes or on a cluster."""

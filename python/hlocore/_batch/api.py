@@ -1,0 +1,119 @@
+"""`analyze_many`, and the choice of where the work is done."""
+
+from __future__ import annotations
+
+import operator
+import os
+
+from .._analysis import Settings
+from .._core import DEFAULT_STEP_BUDGET
+from .._errors import HloError
+from .inputs import Input, Inputs
+from .job import Outcome, analyze_input
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Iterable, Iterator, Mapping
+    from concurrent.futures import Executor
+    from typing import Any
+
+    from distributed import Client
+
+    from .._schema import Fields
+    from .schedule import Workers
+
+
+def analyze_many(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    jobs: int | None = None,
+    executor: Executor | Client | None = None,
+    assume: Mapping[str, tuple[float, float]] | None = None,
+    step_budget: int = DEFAULT_STEP_BUDGET,
+    rules: Mapping[str, Any] | None = None,
+    group_by: str | Iterable[str] = (),
+) -> Generator[dict[str, Any], None, None]:
+    """Yields the record of each module in files and folders, as `hlocore analyze --json` writes them.
+
+    They come lazily and in sorted path order. An input that fails gives a record with an `error`.
+    The work is done by `jobs` processes, by default one for each core, or else by `executor`, which is a
+    `concurrent.futures.Executor` or a Dask `Client`. `assume` applies to the modules that have the parameter.
+    """
+    if jobs is not None and operator.index(jobs) < 1:
+        raise HloError(f"the number of jobs has to be at least 1, not {jobs}")
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise TypeError(f"expected an Executor or a Dask Client, but got {type(executor).__name__}")
+    if not 0 <= step_budget < 2**63:
+        raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
+    inputs = Inputs(map(os.fsdecode, [paths] if isinstance(paths, str | bytes | os.PathLike) else paths))
+    settings = Settings(
+        {name.removeprefix("%"): _limits(name, limits) for name, limits in (assume or {}).items()},
+        operator.index(step_budget),
+        dict(rules or {}),
+        (group_by,) if isinstance(group_by, str) else tuple(group_by),
+    )
+    return _records(outcomes(iter(inputs), settings, jobs, executor, inputs.is_one_file), settings)
+
+
+def _limits(name: str, limits: Any) -> tuple[float, float]:
+    """Plain numbers, since records repeat them."""
+    try:
+        lowest, highest = (int(end) if hasattr(end, "__index__") else float(end) for end in limits)
+        if lowest <= highest:
+            return lowest, highest
+    except (TypeError, ValueError):
+        pass
+    raise HloError(f"the assumption for {name!r} has to be (lowest, highest), not {limits!r}")
+
+
+def _records(found: Generator[Outcome, None, None], settings: Settings) -> Generator[Fields, None, None]:
+    import warnings
+
+    unused = set(settings.assume)
+    try:
+        for outcome in found:
+            unused -= outcome.assumed
+            yield from outcome.records
+    finally:
+        found.close()
+    for name in sorted(unused):
+        warnings.warn(f"`assume` names {name!r}, but no module has that parameter", stacklevel=2)
+
+
+def outcomes(
+    inputs: Iterator[Input], settings: Settings, jobs: int | None, executor: object, is_one_file: bool
+) -> Generator[Outcome, None, None]:
+    """The outcome of each input, in order. Closing the generator stops the workers."""
+    if is_one_file and executor is None:
+        yield from (analyze_input(input, settings) for input in inputs)
+        return
+    from .schedule import Schedule
+
+    workers = _workers(settings, jobs, executor)
+    try:
+        yield from Schedule(inputs, settings, workers)
+    finally:
+        workers.close()
+
+
+def _workers(settings: Settings, jobs: int | None, executor: object) -> Workers:
+    if executor is None:
+        from .processes import Processes
+
+        return Processes(jobs or _cores(), settings)
+    from . import executors
+
+    if hasattr(executor, "nthreads"):
+        return executors.Cluster(executor, jobs, settings)
+    return executors.Executor(executor, jobs or _cores(), settings)
+
+
+def _cores() -> int:
+    """The cores that this process may use. A container can see far more than its quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        with open("/sys/fs/cgroup/cpu.max") as limit:
+            quota, period = map(int, limit.read().split())
+    except (OSError, ValueError):
+        return cores
+    return min(cores, -(-quota // period))

@@ -1,0 +1,53 @@
+"""A worker process. It reads pickles on standard input, and answers with pickles on standard output."""
+
+import os
+import pickle
+import sys
+import threading
+from io import BufferedIOBase
+from queue import SimpleQueue
+
+from .inputs import Input
+from .job import analyze_some
+
+READY = b"hlocore worker ready\n"
+
+
+def serve() -> None:
+    """Takes the settings and the seconds for a chunk, then answers each chunk with outcomes and `None`."""
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+        # What a user's rule reads or prints must stay out of the conversation.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        try:
+            _answer(requests, replies)
+        except (EOFError, BrokenPipeError):
+            pass  # The parent is gone.
+        except BaseException as error:
+            sys.excepthook(type(error), error, error.__traceback__)
+        os._exit(1)  # Closing `requests` would wait for the thread that reads it.
+
+
+def _answer(requests: BufferedIOBase, replies: BufferedIOBase) -> None:
+    packed, seconds = pickle.load(requests)
+    settings = pickle.loads(packed)
+    chunks: SimpleQueue[list[Input]] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, chunks), daemon=True).start()
+    replies.write(READY)
+    while True:
+        replies.flush()
+        for outcome in analyze_some(chunks.get(), settings, seconds):
+            # Each goes at once, so that the parent knows which file a death is due to.
+            pickle.dump(outcome, replies)
+            replies.flush()
+        pickle.dump(None, replies)
+
+
+def _listen(requests: BufferedIOBase, chunks: SimpleQueue[list[Input]]) -> None:
+    """Ends the process when its parent ends, even in the middle of a file."""
+    try:
+        while True:
+            chunks.put(pickle.load(requests))
+    finally:
+        os._exit(0)
