@@ -83,6 +83,7 @@ def test_summary():
 def test_json():
     (record,) = records(run("analyze", "--json", "-", stdin=NESTED)[1])
     inner, outer = record.pop("loops")
+    del record["cost"], inner["cost"], outer["cost"]
     assert record == {
         "schema_version": 1,
         "path": "-",

@@ -2,6 +2,7 @@
 
 from . import checked
 from ._core import __version__
+from ._cost import Amount, Collective, Cost, LoopCost, Totals, Uncounted, cost
 from ._errors import BudgetError, HloError, ParseError, PassError, UnsupportedError
 from ._evaluation import evaluate
 from ._handles import Computation, Instruction, Module
@@ -23,15 +24,19 @@ if TYPE_CHECKING:
     from ._passes import PassRecord, Pipeline, PipelineResult, simplify
 
 __all__ = [
+    "Amount",
     "BudgetError",
     "Builder",
+    "Collective",
     "Computation",
+    "Cost",
     "Fault",
     "Frame",
     "HloError",
     "Instruction",
     "Layout",
     "Loop",
+    "LoopCost",
     "Module",
     "Op",
     "ParseError",
@@ -44,6 +49,8 @@ __all__ = [
     "Reachability",
     "Shape",
     "Source",
+    "Totals",
+    "Uncounted",
     "UnsupportedError",
     "ValueInference",
     "VerificationError",
@@ -52,6 +59,7 @@ __all__ = [
     "analyze_many",
     "checked",
     "constants",
+    "cost",
     "evaluate",
     "load",
     "mlir",

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from ._cost import Amount, Cost, LoopCost, Totals
+from ._cost.cost import is_annotated, is_unbounded
+from ._cost.display import MEASURES
 from ._handles import Instruction, Module
-from ._loops import Loop, analyze_loops
+from ._loops.loop import Loop, LoopAnalysis
 from ._record import Record
 from ._schema import new_record, place
 
@@ -32,16 +35,68 @@ class Settings(Record):
 
 def module_record(path: str, module: Module, settings: Settings) -> Fields:
     """The record of a module. It holds only what JSON can."""
-    loops = analyze_loops(module, assume=settings.assumed_in(module), step_budget=settings.step_budget)
+    cost = Cost(LoopAnalysis(module, settings.assumed_in(module), settings.step_budget), settings.rules)
+    return cost_record(path, cost, settings.group_by)
+
+
+def cost_record(path: str | None, cost: Cost, group_by: tuple[str, ...] = ()) -> Fields:
+    """The record of the module that `cost` belongs to."""
+    analysis = cost._analysis
+    module, loops = analysis.module, [Loop(analysis, id) for id in analysis.facts()]
     indices = {loop.instruction: index for index, loop in enumerate(loops)}
+    weighed = {indices[each.loop.instruction]: each for each in cost.loops}
     return new_record(
         path,
         name=module.name,
         computation_count=module._graph.computation_count(),
         instruction_count=module.instruction_count,
         opcode_counts=module.opcode_counts(),
-        loops=[_loop(loop, indices) for loop in loops],
+        loops=[_loop(loop, indices) | {"cost": _loop_cost(weighed.get(at))} for at, loop in enumerate(loops)],
+        cost={
+            **_totals(cost),
+            "flops_by_type": {name: _amount(flops) for name, flops in cost.flops_by_type.items()},
+            "collectives": [
+                {
+                    "kind": each.kind,
+                    "group_size": each.group_size,
+                    "executions": _amount(each.executions),
+                    "bytes": _amount(each.bytes),
+                }
+                for each in cost.collectives
+            ],
+            "unbounded_loops": [index for index, each in weighed.items() if is_unbounded(each)],
+            "annotated_loops": [index for index, each in weighed.items() if is_annotated(each)],
+            "uncounted": [
+                {
+                    "name": each.name,
+                    "reason": each.reason,
+                    "instruction_count": len(each.instructions),
+                    "executions": _amount(each.executions),
+                }
+                for each in cost.uncounted
+            ],
+            "by": {key: cost.by(key) for key in group_by},
+        },
     )
+
+
+def _amount(amount: Amount) -> Fields:
+    return {"lower_bound": amount.lower_bound, "upper_bound": amount.upper_bound, "proved": amount.proved}
+
+
+def _totals(totals: Totals | Cost) -> Fields:
+    return {measure: _amount(getattr(totals, measure)) for measure in MEASURES}
+
+
+def _loop_cost(cost: LoopCost | None) -> Fields | None:
+    if cost is None:
+        return None
+    return {
+        "trips": _amount(cost.trips),
+        "executions": _amount(cost.executions),
+        "per_iteration": _totals(cost.per_iteration),
+        "total": _totals(cost.total),
+    }
 
 
 def _loop(loop: Loop, indices: dict[Instruction, int]) -> Fields:

@@ -6,6 +6,7 @@ from collections import Counter
 
 from .._handles import counted
 from .._source import Frame, Source
+from .cost_summary import cost_lines, loop_cost_text
 from .terminal import visible
 
 TYPE_CHECKING = False
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from .._schema import Fields
 
 _MOST_OPCODES = 6
-_MOST_ROWS = 30
+_MOST_ROWS = 18
 _MOST_NAMES = 3
 _MOST_CHARACTERS = 400
 # From the least to the most worth a look.
@@ -21,13 +22,14 @@ _KINDS = ("counted", "bounded", "unknown", "infinite")
 
 
 def summary(record: Fields) -> str:
-    """The size, opcode mix and loop nest in the record of a module."""
+    """The size, opcode mix, cost and loop nest in the record of a module."""
     loops = record["loops"]
     computations = counted(record["computation_count"], "computation")
     lines = [
         f"  module   {record['name']}",
         f"  size     {counted(record['instruction_count'], 'instruction')} in {computations}",
         f"  opcodes  {_opcode_mix(record)}",
+        *cost_lines(record),
         f"  loops    {_tally(loops)}",
         *_nest(loops),
     ]
@@ -100,6 +102,7 @@ class _Row:
             source_text(loop["source"]),
             loop["reason"] if loop["trip_count"] is None else "",
             len(loop["parents"]),
+            loop_cost_text(loop),
             tuple((child.look, child.repeats) for child in self.children),
         )
         self.look: int = looks.setdefault(look, len(looks))
@@ -148,6 +151,8 @@ def _describe(row: _Row, loops: list[Fields]) -> list[str]:
     loop, source = row.loop, source_text(row.loop["source"])
     name = loop["name"] + (f" and {row.repeats - 1:,} like it" if row.repeats > 1 else "")
     lines = [f"{name}: {_verdict(loop)}" + (f"  [{source}]" if source else ""), f"  {loop['reason']}"]
+    if cost := loop_cost_text(loop):
+        lines.append(f"  {cost}")
     if others := loop["parents"][1:]:
         names = ", ".join(loops[parent]["name"] for parent in others[:_MOST_NAMES])
         rest = len(others) - _MOST_NAMES

@@ -21,6 +21,18 @@ class Facts:
     def may_gain_from_ranges(self) -> bool:
         return not self.infinite and self.lower != self.upper and self.method != "malformed"
 
+    def allows(self, trips: int) -> bool:
+        return not self.infinite and self.lower <= trips and (self.upper is None or trips <= self.upper)
+
+    def inherit(self, shared: Facts) -> None:
+        """Adds what holds of the loop that this one is a copy of."""
+        if shared.upper is not None and (self.upper is None or shared.upper < self.upper):
+            self.upper, self.depends_on = shared.upper, shared.depends_on
+        self.infinite |= shared.infinite
+        self.lower = max(self.lower, shared.lower)
+        # The bounds can cross only for a loop that is never reached.
+        self.lower = self.lower if self.upper is None else min(self.lower, self.upper)
+
     def tighten(self, values: LoopValues) -> None:
         lower, upper = values.trips(self.instruction, (self.lower, self.upper, self.infinite))
         if lower == _INFINITY:

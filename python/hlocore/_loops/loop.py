@@ -14,15 +14,19 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 
-class _Analysis:
+class LoopAnalysis:
     """The facts of a module's loops, which are found afresh after an edit."""
 
     def __init__(
         self, module: Module, assume: Mapping[str, tuple[float, float]] | None, step_budget: int
     ) -> None:
+        if not isinstance(module, Module):
+            raise TypeError(f"expected a Module, as `load` or `parse` gives, but got {type(module).__name__}")
+        if not 0 <= step_budget < 2**63:
+            raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
         self.module = module
-        self._assume = assume
-        self._step_budget = step_budget
+        self.assume = dict(assume or {})
+        self.step_budget = step_budget
         self._version: int | None = None
         self._facts: dict[int, Facts] = {}
 
@@ -33,15 +37,18 @@ class _Analysis:
         return self._facts
 
     def _find(self) -> dict[int, Facts]:
-        found = [Facts(facts) for facts in _core.analyze_loops(self.module._graph, self._step_budget)]
-        unsettled = [facts for facts in found if facts.may_gain_from_ranges]
-        if unsettled or self._assume:
+        found = [Facts(facts) for facts in _core.analyze_loops(self.module._graph, self.step_budget)]
+        self.tighten(self.module, [facts for facts in found if facts.may_gain_from_ranges])
+        return {facts.instruction: facts for facts in found}
+
+    def tighten(self, module: Module, unsettled: list[Facts]) -> None:
+        """Adds what ranges tell of some loops of the module, or of a copy of it."""
+        if unsettled or self.assume:
             from .._inference.solver import Solver
 
-            values = Solver(self.module, self._assume, portable=True, step_budget=self._step_budget).loops
+            values = Solver(module, self.assume, portable=True, step_budget=self.step_budget).loops
             for facts in unsettled:
                 facts.tighten(values)
-        return {facts.instruction: facts for facts in found}
 
 
 class Loop:
@@ -52,7 +59,7 @@ class Loop:
 
     __slots__ = ("_analysis", "_instruction")
 
-    def __init__(self, analysis: _Analysis, id: int) -> None:
+    def __init__(self, analysis: LoopAnalysis, id: int) -> None:
         self._analysis = analysis
         self._instruction = Instruction(analysis.module, id)
 
@@ -107,13 +114,7 @@ class Loop:
     def contradicts_annotation(self) -> bool:
         """Whether `annotated_trip_count` lies outside what is proved."""
         count = self.annotated_trip_count
-        if count is None:
-            return False
-        return (
-            self.infinite
-            or count < self.lower_bound
-            or (self.upper_bound is not None and count > self.upper_bound)
-        )
+        return count is not None and not self._facts.allows(count)
 
     @property
     def induction_index(self) -> int | None:
@@ -158,9 +159,5 @@ def analyze_loops(
     `assume` gives parameters of the entry computation a range, as in `{"n": (0, 100)}`.
     A loop with no closed form is stepped, for at most `step_budget` trips.
     """
-    if not isinstance(module, Module):
-        raise TypeError(f"expected a Module, as `load` or `parse` gives, but got {type(module).__name__}")
-    if not 0 <= step_budget < 2**63:
-        raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
-    analysis = _Analysis(module, None if assume is None else dict(assume), step_budget)
+    analysis = LoopAnalysis(module, assume, step_budget)
     return [Loop(analysis, id) for id in analysis.facts()]

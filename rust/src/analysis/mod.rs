@@ -1,5 +1,6 @@
 //! Analyses that are linear in the size of a module.
 
+pub mod cost;
 pub mod dependencies;
 pub mod lookup;
 mod reachability;

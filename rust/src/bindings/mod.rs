@@ -2,6 +2,7 @@
 
 mod building;
 mod checked;
+mod cost;
 mod editing;
 mod errors;
 mod evaluate;
@@ -22,6 +23,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<graph::Graph>()?;
     building::register(module)?;
     checked::register(module)?;
+    cost::register(module)?;
     editing::register(module)?;
     evaluate::register(module)?;
     loops::register(module)?;

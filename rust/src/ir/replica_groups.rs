@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Module;
+use super::{InstId, Key, Module, Opcode};
 
 type Numbers = SmallVec<[i64; 8]>;
 
@@ -85,6 +85,17 @@ impl Module {
     /// The header's `num_partitions`, or 1.
     pub fn partition_count(&self) -> i64 {
         self.header_count("num_partitions")
+    }
+
+    /// How many ids the groups of a collective draw from, and how many devices each id stands for.
+    pub fn group_ids(&self, id: InstId, opcode: Opcode) -> (i64, i64) {
+        let (replicas, partitions) = (self.replica_count(), self.partition_count());
+        match opcode {
+            _ if self.flag(id, Key::UseGlobalDeviceIds) => (replicas.saturating_mul(partitions), 1),
+            _ if self.attribute(id, Key::ChannelId).is_none() => (replicas, 1),
+            Opcode::AllToAll | Opcode::CollectiveBroadcast | Opcode::RaggedAllToAll => (partitions, 1),
+            _ => (replicas, partitions),
+        }
     }
 
     fn header_count(&self, name: &str) -> i64 {

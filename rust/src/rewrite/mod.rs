@@ -18,11 +18,13 @@ mod rewriter;
 mod snapshot;
 mod survey;
 mod tuples;
+mod unshare;
 
 pub use editor::Editor;
 pub use links::Links;
 pub use rewriter::{Outcome, Rewriter, Tally};
 pub use snapshot::Snapshot;
+pub use unshare::unshare;
 
 /// The most that a shared computation may weigh for a pass to copy it for one of its callers.
 /// Each copy of a heavier one could lead to more, and a shared call graph would grow exponentially.

@@ -14,14 +14,7 @@ fn group_size(site: &Site<'_>) -> Checked<i64> {
     let (has_channel, is_global) = (site.has(Key::ChannelId), module.flag(id, Key::UseGlobalDeviceIds));
     require!(has_channel || !is_global, "needs a `channel_id` to use global device ids");
     require!(groups.is_some() || !is_global, "needs `replica_groups` to use global device ids");
-    let (replicas, partitions) = (module.replica_count(), module.partition_count());
-    // What the ids of a group count, and how many devices each stands for.
-    let (ids, each) = match site.opcode {
-        _ if is_global => (replicas.saturating_mul(partitions), 1),
-        _ if !has_channel => (replicas, 1),
-        AllToAll | CollectiveBroadcast | RaggedAllToAll => (partitions, 1),
-        _ => (replicas, partitions),
-    };
+    let (ids, each) = module.group_ids(id, site.opcode);
     let Some(groups) = groups else { return Ok(ids.saturating_mul(each)) };
     if site.opcode != CollectiveBroadcast {
         require!(

@@ -1,0 +1,108 @@
+"""The lines about cost in the summary of a module."""
+
+from __future__ import annotations
+
+from .._cost import Amount
+from .._cost.display import UNITS
+from .._handles import counted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .._schema import Fields
+
+_MOST_NAMES = 3
+_MOST_ROWS = 8
+_MOST_GROUP_ROWS = 15
+
+
+def cost_lines(record: Fields) -> Iterator[str]:
+    """The totals, what they leave open, and the groupings that were asked for."""
+    cost = record["cost"]
+    types = [f"{name} {_text(flops, 'FLOP')}" for name, flops in cost["flops_by_type"].items()]
+    yield f"  flops    {_text(cost['flops'], 'FLOP')}"
+    if len(types) > 1:
+        yield f"             {_listed(types)}"
+    if cost["transcendentals"]["upper_bound"] != 0:
+        yield f"             transcendentals: {_text(cost['transcendentals'])}"
+    yield f"  memory   {_text(cost['bytes_accessed'], 'B')} accessed"
+    if cost["collectives"]:
+        yield f"  network  {_text(cost['collective_bytes'], 'B')} in collectives"
+        yield from _rows([_collective(each) for each in cost["collectives"]], _MOST_ROWS)
+    for field, effect in [
+        ("unbounded_loops", "no upper bound, because of"),
+        ("annotated_loops", "not proved: only XLA's annotation counts"),
+    ]:
+        if cost[field]:
+            yield f"  caveat   {effect} {_listed([record['loops'][index]['name'] for index in cost[field]])}"
+    if cost["uncounted"]:
+        count = sum(each["instruction_count"] for each in cost["uncounted"])
+        yield f"  caveat   {counted(count, 'instruction')} not counted"
+        yield from _rows([_uncounted(each) for each in cost["uncounted"]], _MOST_ROWS)
+    for key, columns in cost["by"].items():
+        yield f"  by {key}"
+        yield from _rows(
+            [_group(key, columns, row) for row in range(len(columns["proved"]))], _MOST_GROUP_ROWS
+        )
+
+
+def loop_cost_text(loop: Fields) -> str:
+    """What an iteration of a loop costs, as a sentence."""
+    cost = loop["cost"]
+    if cost is None:
+        return ""
+    if cost["executions"]["upper_bound"] == 0:
+        return "It is never reached."
+    return f"An iteration costs {_measures(cost['per_iteration'])}."
+
+
+def _text(amount: Fields, unit: str = "") -> str:
+    return Amount(amount["lower_bound"], amount["upper_bound"], amount["proved"])._text(unit)
+
+
+def _measures(totals: Fields) -> str:
+    text = f"{_text(totals['flops'], 'FLOP')}, {_text(totals['bytes_accessed'], 'B')} accessed"
+    exchanged = totals["collective_bytes"]
+    return text if exchanged["upper_bound"] == 0 else f"{text}, {_text(exchanged, 'B')} in collectives"
+
+
+def _listed(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _rows(rows: list[str], most: int) -> Iterator[str]:
+    yield from (f"             {row}" for row in rows[:most])
+    if len(rows) > most:
+        yield f"             ... and {len(rows) - most:,} more; --json lists them all"
+
+
+def _runs(executions: Fields) -> str:
+    return (
+        f"{_text(executions)} run{'' if executions['upper_bound'] == executions['lower_bound'] == 1 else 's'}"
+    )
+
+
+def _collective(each: Fields) -> str:
+    group = "" if each["group_size"] is None else f" among {each['group_size']:,}"
+    return f"{each['kind']}{group}: {_text(each['bytes'], 'B')} in {_runs(each['executions'])}"
+
+
+def _uncounted(each: Fields) -> str:
+    return f"{each['name']}: {each['reason']}, {_runs(each['executions'])}"
+
+
+def _group(key: str, columns: Fields, row: int) -> str:
+    name = columns["file" if key == "source" else key][row] or "(none)"
+    if key == "source" and columns["line"][row] is not None:
+        name += f":{columns['line'][row]}"
+    totals = {
+        measure: {
+            "lower_bound": columns[f"{measure}_lower"][row],
+            "upper_bound": columns[f"{measure}_upper"][row],
+            "proved": True,
+        }
+        for measure in UNITS
+    }
+    return f"{name}: {_measures(totals)}"

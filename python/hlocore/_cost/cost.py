@@ -1,0 +1,206 @@
+"""`cost` and its result."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._errors import HloError
+from .._handles import Computation, Instruction, Module
+from .._loops.loop import Loop, LoopAnalysis
+from .display import MEASURES, UNITS
+from .flow import weigh
+from .rules import stated_work
+from .values import Amount, Collective, LoopCost, Totals, Uncounted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from .rules import Rules
+
+GROUPINGS = ("loop", "opcode", "op_name", "source", "instruction")
+
+
+def _totals(measures: Sequence[_core._Amount]) -> Totals:
+    return Totals(*[Amount(*amount) for amount in measures])
+
+
+class Cost:
+    """What one run of a module costs on one device. Get one from `cost`.
+
+    The first question after an edit analyses the module again.
+    """
+
+    __slots__ = ("_analysis", "_rules", "_version", "_weighed")
+
+    def __init__(self, analysis: LoopAnalysis, rules: Rules) -> None:
+        self._analysis, self._rules = analysis, rules
+        self._weigh()
+
+    def _weigh(self) -> None:
+        module = self._analysis.module
+        version = module._graph.version
+        self._weighed = weigh(self._analysis, stated_work(module, self._rules))
+        self._version = version
+
+    @property
+    def _current(self) -> _core.Cost:
+        if self._version != self._analysis.module._graph.version:
+            self._weigh()
+        return self._weighed
+
+    @property
+    def flops(self) -> Amount:
+        """Arithmetic operations, of any element type. A multiply-add is two."""
+        return Amount(*self._current.totals()[0])
+
+    @property
+    def transcendentals(self) -> Amount:
+        """Results of `exp`, `tanh`, `sqrt` and the like, and random numbers. They are not among the FLOPs."""
+        return Amount(*self._current.totals()[1])
+
+    @property
+    def bytes_accessed(self) -> Amount:
+        """Bytes read and written. What stays inside a fusion does not count."""
+        return Amount(*self._current.totals()[2])
+
+    @property
+    def collective_bytes(self) -> Amount:
+        """For each exchange with other devices, the larger of the bytes put in and got out."""
+        return Amount(*self._current.totals()[3])
+
+    @property
+    def flops_by_type(self) -> dict[str, Amount]:
+        """The FLOPs by the element type that they are done in, the most first."""
+        return {
+            str(name): Amount(*measures[0]) for name, _, _, measures in self._current.groups("element_type")
+        }
+
+    @property
+    def collectives(self) -> tuple[Collective, ...]:
+        """The exchanges by kind and group size, the most bytes first. A start and its done count once."""
+        rows = self._current.groups("collective")
+        return tuple(
+            Collective(kind, size, Amount(*runs), Amount(*measures[3])) for kind, size, runs, measures in rows
+        )
+
+    @property
+    def loops(self) -> tuple[LoopCost, ...]:
+        """The cost of each loop, in the order of the text."""
+        rows = {row[0]: row[1:] for row in self._current.loops()}
+        return tuple(
+            LoopCost(
+                Loop(self._analysis, id), Amount(*row[0]), Amount(*row[1]), _totals(row[2]), _totals(row[3])
+            )
+            for id in self._analysis.facts()
+            if (row := rows.get(id))
+        )
+
+    @property
+    def unbounded_loops(self) -> tuple[LoopCost, ...]:
+        """The loops that can run and have no bound, or none but an input's type."""
+        return tuple(filter(is_unbounded, self.loops))
+
+    @property
+    def annotated_loops(self) -> tuple[LoopCost, ...]:
+        """The loops that can run and whose count only XLA's annotation gives."""
+        return tuple(filter(is_annotated, self.loops))
+
+    @property
+    def uncounted(self) -> tuple[Uncounted, ...]:
+        """The instructions whose work is not known. That of custom calls and unknown opcodes is left out."""
+        module = self._analysis.module
+        return tuple(
+            Uncounted(name, reason, module._instructions(ids), Amount(*runs))
+            for name, reason, ids, runs in self._current.uncounted()
+        )
+
+    def executions(self, part: Instruction | Computation) -> Amount:
+        """How often an instruction or a computation runs. Unknown within a reducer or a comparator."""
+        if not isinstance(part, Instruction | Computation):
+            raise TypeError(f"expected an Instruction or a Computation, not {type(part).__name__}")
+        computation = part.computation if isinstance(part, Instruction) else part
+        return Amount(*self._current.executions(self._analysis.module._own(computation)))
+
+    def by(self, key: str) -> dict[str, list[Any]]:
+        """The totals by `"loop"`, `"opcode"`, `"op_name"`, `"source"` or `"instruction"`, dearest first.
+
+        Gives columns for `pandas.DataFrame` or `polars.DataFrame`: the key's, then `executions` and each
+        measure as `..._lower` and `..._upper`, then `proved`. A loop's row includes the loops inside it.
+        """
+        check_grouping(key)
+        if key == "loop":
+            loops = sorted(self._current.loops(), key=lambda row: _weight(row[4][0]), reverse=True)
+            columns = self._places([row[0] for row in loops], "loop")
+            amounts = [(trips, runs, *total) for _, trips, runs, _, total in loops]
+            return columns | _amount_columns(("trips", "executions", *MEASURES), amounts)
+        rows = self._current.groups(key)
+        if key == "instruction":
+            columns = self._places([row[1] or 0 for row in rows], "instruction")
+        elif key == "source":
+            columns = {"file": [row[0] for row in rows], "line": [row[1] for row in rows]}
+        else:
+            columns = {key: [row[0] for row in rows]}
+        return columns | _amount_columns(("executions", *MEASURES), [(row[2], *row[3]) for row in rows])
+
+    def _places(self, ids: list[int], title: str) -> dict[str, list[Any]]:
+        instructions = self._analysis.module._instructions(ids)
+        sources = [instruction.source for instruction in instructions]
+        opcodes = {"opcode": [each.opcode for each in instructions]} if title == "instruction" else {}
+        return {
+            title: [instruction.name for instruction in instructions],
+            "computation": [instruction.computation.name for instruction in instructions],
+            **opcodes,
+            "op_name": [source.op_name for source in sources],
+            "file": [source.file for source in sources],
+            "line": [source.line for source in sources],
+        }
+
+    def _nestings(self) -> list[tuple[int | None, int, Totals]]:
+        """The cost of each loop directly within each other loop, or within none, by instruction ids."""
+        return [(parent, id, _totals(measures)) for parent, id, measures in self._current.nestings()]
+
+    def __repr__(self) -> str:
+        flops, accessed = self.flops._text(UNITS["flops"]), self.bytes_accessed._text(UNITS["bytes_accessed"])
+        return f"<Cost of {self._analysis.module.name}: {flops}, {accessed} accessed>"
+
+
+def is_unbounded(loop: LoopCost) -> bool:
+    return loop.trips.upper_bound is None and loop.executions.upper_bound != 0
+
+
+def is_annotated(loop: LoopCost) -> bool:
+    return not loop.trips.proved and loop.executions.upper_bound != 0
+
+
+def check_grouping(key: str) -> None:
+    if key not in GROUPINGS:
+        raise HloError(f"a cost cannot be grouped by {key!r}, only by {', '.join(GROUPINGS)}")
+
+
+def _weight(amount: _core._Amount) -> tuple[bool, int]:
+    lower, upper, _ = amount
+    return upper is None, lower if upper is None else upper
+
+
+def _amount_columns(names: Sequence[str], rows: Sequence[Sequence[_core._Amount]]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for at, name in enumerate(names):
+        columns[f"{name}_lower"] = [row[at][0] for row in rows]
+        columns[f"{name}_upper"] = [row[at][1] for row in rows]
+    return columns | {"proved": [all(amount[2] for amount in row) for row in rows]}
+
+
+def cost(
+    module: Module,
+    *,
+    assume: Mapping[str, tuple[float, float]] | None = None,
+    rules: Rules | None = None,
+    step_budget: int = _core.DEFAULT_STEP_BUDGET,
+) -> Cost:
+    """Totals the work of `module`, with each instruction counted as often as it runs.
+
+    `assume` and `step_budget` are those of `analyze_loops`. `rules` maps a custom-call target or an opcode to
+    a function from an instruction to the work of one run, such as `{"flops": 1000}`, or to `None`.
+    """
+    return Cost(LoopAnalysis(module, assume, step_budget), dict(rules or {}))

@@ -1,0 +1,31 @@
+"""Amounts in words."""
+
+from __future__ import annotations
+
+MEASURES = ("flops", "transcendentals", "bytes_accessed", "collective_bytes")
+UNITS = {"flops": "FLOP", "transcendentals": "", "bytes_accessed": "B", "collective_bytes": "B"}
+
+_PREFIXES = ("", "k", "M", "G", "T", "P", "E", "Z", "Y")
+_MOST_PLAIN_DIGITS = 12
+
+
+def number_text(number: int, unit: str = "") -> str:
+    """`1.23 TFLOP` to three digits. Without a unit, all the digits unless there are very many."""
+    digits = len(str(number))
+    if digits <= (3 if unit else _MOST_PLAIN_DIGITS):
+        return f"{number:,} {unit}".rstrip()
+    rounded = str(round(number, 3 - digits))
+    thousands, point = divmod(len(rounded) - 1, 3)
+    if unit and thousands < len(_PREFIXES):
+        figure = f"{rounded[: point + 1]}.{rounded[point + 1 : 3]}".rstrip(".")
+        return f"{figure} {_PREFIXES[thousands]}{unit}"
+    return f"{rounded[0]}.{rounded[1:3]}e{len(rounded) - 1} {unit}".rstrip()
+
+
+def amount_text(lower: int, upper: int | None, unit: str = "") -> str:
+    """`1.20 TFLOP`, `2 to 5`, `at least 3.00 GB`."""
+    if upper is None:
+        return f"at least {number_text(lower, unit)}" if lower else "unbounded"
+    if lower == upper:
+        return number_text(lower, unit)
+    return f"{number_text(lower, unit)} to {number_text(upper, unit)}"

@@ -1,0 +1,67 @@
+"""Gives the core the trip counts and branches that a cost rests on."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._handles import Instruction, Module
+from .._inference.branches import possible_branches
+from .._loops.annotation import annotated_trip_count
+from .._loops.facts import Facts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._loops.loop import LoopAnalysis
+
+    Trips = tuple[int, int, int | None, bool]
+
+# Ranges take milliseconds for each loop. Further copies keep what the core and the shared loop give.
+_MOST_TIGHTENED_COPIES = 64
+_MOST_TRIPS = 2**128 - 1
+
+
+def weigh(analysis: LoopAnalysis, stated: list[tuple[int, list[int | None]]]) -> _core.Cost:
+    """The core's cost. Where a count or a branch is open, each call site is looked at on its own."""
+    module, loops = analysis.module, analysis.facts()
+    conditionals = module._graph.find("conditional")
+    branches = possible_branches(module, analysis.assume) if conditionals else {}
+    open_sites = [id for id, facts in loops.items() if facts.may_gain_from_ranges]
+    open_sites += [id for id in conditionals if len(branches.get(id, ())) != 1]
+    unshared = _core.unshare(module._graph, open_sites) if open_sites else None
+    origins = None
+    if unshared is not None:
+        graph, origins = unshared
+        module = Module(graph)
+        loops = _loops_of_copy(module, origins, analysis)
+        if conditionals:
+            known, own = branches, possible_branches(module, analysis.assume)
+            choices = ((id, own.get(id) or known.get(origins.of(id))) for id in graph.find("conditional"))
+            branches = {id: taken for id, taken in choices if taken}
+    trips = [_trips(module, facts) for facts in loops.values()]
+    return _core.Cost(module._graph, trips, list(branches.items()), stated, origins)
+
+
+def _loops_of_copy(copy: Module, origins: _core.Origins, analysis: LoopAnalysis) -> dict[int, Facts]:
+    shared = analysis.facts()
+    found = [Facts(facts) for facts in _core.analyze_loops(copy._graph, analysis.step_budget)]
+    copied = {origins.of(facts.instruction) for facts in found if facts.instruction not in shared}
+    unsettled = [
+        facts
+        for facts in found
+        if facts.may_gain_from_ranges
+        and (origin := origins.of(facts.instruction)) in copied
+        and shared[origin].may_gain_from_ranges
+    ]
+    analysis.tighten(copy, unsettled[:_MOST_TIGHTENED_COPIES])
+    for facts in found:
+        facts.inherit(shared[origins.of(facts.instruction)])
+    return {facts.instruction: facts for facts in found}
+
+
+def _trips(module: Module, facts: Facts) -> Trips:
+    id, lower, upper = facts.instruction, facts.lower, facts.upper
+    if lower != upper:
+        noted = annotated_trip_count(Instruction(module, id))
+        if noted is not None and facts.allows(noted) and noted <= _MOST_TRIPS:
+            return id, noted, noted, False
+    is_bounded = upper is not None and upper <= _MOST_TRIPS and not facts.depends_on
+    return id, min(lower, _MOST_TRIPS), upper if is_bounded else None, True

@@ -1,0 +1,80 @@
+"""The values that a cost is made of."""
+
+# ruff: noqa: RUF023 (slots are in the order of the fields)
+from __future__ import annotations
+
+from .._record import Record
+from .display import amount_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._handles import Instruction
+    from .._loops import Loop
+
+
+class Amount(Record):
+    """A whole number that lies from `lower_bound` to `upper_bound`, which is `None` when it is unbounded.
+
+    `proved` is false when the range rests on a trip count that only XLA's annotation gives.
+    """
+
+    __slots__ = ("lower_bound", "upper_bound", "proved")
+    lower_bound: int
+    upper_bound: int | None
+    proved: bool
+
+    def _text(self, unit: str) -> str:
+        return amount_text(self.lower_bound, self.upper_bound, unit) + (
+            "" if self.proved else " (not proved)"
+        )
+
+    def __str__(self) -> str:
+        return self._text("")
+
+
+class Totals(Record):
+    """The four measures of cost."""
+
+    __slots__ = ("flops", "transcendentals", "bytes_accessed", "collective_bytes")
+    flops: Amount
+    transcendentals: Amount
+    bytes_accessed: Amount
+    collective_bytes: Amount
+
+
+class LoopCost(Record):
+    """What one loop costs, with the loops inside it.
+
+    `trips` is the count that the totals use, and `executions` is how often the loop is started.
+    `per_iteration` is one test of the condition and one run of the body. `total` is for the whole program.
+    """
+
+    __slots__ = ("loop", "trips", "executions", "per_iteration", "total")
+    loop: Loop
+    trips: Amount
+    executions: Amount
+    per_iteration: Totals
+    total: Totals
+
+
+class Collective(Record):
+    """The exchanges of one kind and group size. `bytes` is for one device, over all `executions`.
+
+    `group_size` is `None` for an exchange between pairs, and where the module does not say.
+    """
+
+    __slots__ = ("kind", "group_size", "executions", "bytes")
+    kind: str
+    group_size: int | None
+    executions: Amount
+    bytes: Amount
+
+
+class Uncounted(Record):
+    """Instructions that run, but whose work is not known. `name` is their custom-call target or opcode."""
+
+    __slots__ = ("name", "reason", "instructions", "executions")
+    name: str
+    reason: str
+    instructions: tuple[Instruction, ...]
+    executions: Amount

@@ -1,0 +1,54 @@
+"""The branches that each conditional can take."""
+
+from __future__ import annotations
+
+from .. import _core
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._handles import Module
+    from .range import Range
+    from .solver import Assumptions
+
+# A shared call graph has exponentially many terms. The ranges that one run works out are limited to a start
+# and a share for each instruction. Once those are spent, each selector gets only a few.
+_FIRST_RANGES = 1 << 14
+_RANGES_PER_INSTRUCTION = 16
+_LAST_RANGES = 1 << 7
+
+
+def possible_branches(module: Module, assume: Assumptions | None = None) -> dict[int, list[int]]:
+    """The numbers of the branches, by the id of a conditional. One that is left out may take any."""
+    graph = module._graph
+    decided, questions = _core.sort_selectors(graph)
+    possible = {conditional: [branch] for conditional, branch in decided}
+    if assume:
+        # The core leaves out what varies with the entry's parameters, which it takes to be free.
+        small = {conditional for conditional, (is_small, _) in questions if is_small}
+        questions = [(id, (id in small, [])) for id in graph.find("conditional") if id not in possible]
+    if not questions:
+        return possible
+    from .solver import Solver
+
+    solver = Solver(module, assume, portable=True)
+    solver.ranges_left = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
+    for conditional, (is_small, earlier) in questions:
+        if earlier and all(len(possible.get(other, ())) != 1 for other in earlier):
+            continue
+        operands, count = graph.operands(conditional), len(graph.callees(conditional))
+        term = solver.terms.element(operands[0], (), 0, None) if operands and count else None
+        if term is None:
+            continue
+        solver.ranges_left = max(solver.ranges_left, _LAST_RANGES)
+        context = solver.guarded(graph.parent(conditional))
+        # Trying every input walks the whole term, which for a chain of conditionals would be quadratic.
+        values = solver.tightest(term, context) if is_small else context.range(term)
+        possible[conditional] = _selected(values, solver.node(term)[1], count - 1)
+    return possible
+
+
+def _selected(values: Range, ty: str, last: int) -> list[int]:
+    if ty == "pred":
+        return [1 - int(values.lower)] if values.is_exact else [0, 1]
+    inside = [number for number in range(last) if values.lower <= number <= values.upper]
+    return [*inside, last] if values.lower < 0 or values.upper >= last else inside

@@ -1,0 +1,97 @@
+//! How often one run of an instruction runs each of its callees.
+
+use foldhash::HashMap;
+
+use super::amount::Amount;
+use super::arithmetic::applications;
+use super::site::{Count, Gap, Site, dimension};
+use crate::ir::{CompId, InstId, Key, Opcode, Value};
+
+/// What other analyses know of loops and conditionals. One that is left out can do anything.
+#[derive(Default)]
+pub struct ControlFlow {
+    pub trips: HashMap<InstId, Amount>,
+    /// The numbers of the branches that can be taken.
+    pub branches: HashMap<InstId, Vec<usize>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    Plain,
+    /// One of several, of which exactly one runs.
+    Branch,
+    /// The callee's values stay out of memory.
+    Fused,
+    /// As a reducer or comparator. The backend chooses how often, and the work is charged to the caller.
+    Applied,
+}
+
+pub(super) struct Call {
+    pub site: InstId,
+    pub callee: CompId,
+    pub times: Amount,
+    pub manner: Manner,
+}
+
+/// Appends the calls of an instruction, a loop's body before its condition. Gives what kept one from being counted.
+pub(super) fn list_calls(site: &Site<'_>, flow: &ControlFlow, calls: &mut Vec<Call>) -> Option<Gap> {
+    let (module, id, mut gap) = (site.module, site.id, None);
+    let mut push = |callee, times, manner| calls.push(Call { site: id, callee, times, manner });
+    let mut counted = |count: Count| {
+        gap = gap.or(count.err());
+        count.map_or(Amount::UNKNOWN, Amount::exactly)
+    };
+    let named = |key| module.callee(id, key);
+    match (site.opcode, named(Key::ToApply).or_else(|| named(Key::Calls))) {
+        // These repeat the callee of their start.
+        (Opcode::AsyncUpdate | Opcode::AsyncDone, _) => {}
+        (Opcode::Call | Opcode::AsyncStart, Some(callee)) => push(callee, Amount::exactly(1), Manner::Plain),
+        (Opcode::Fusion, Some(callee)) => push(callee, Amount::exactly(1), Manner::Fused),
+        (Opcode::Map, Some(callee)) => push(callee, counted(site.size(site.result).elements), Manner::Fused),
+        (Opcode::Scan, Some(callee)) => push(callee, counted(scan_length(site)), Manner::Fused),
+        (Opcode::Call | Opcode::AsyncStart | Opcode::Fusion | Opcode::Map | Opcode::Scan, None) => {
+            return Some(Gap::Invalid);
+        }
+        (Opcode::While, _) => {
+            let (Some(body), Some(condition)) = (named(Key::Body), named(Key::Condition)) else {
+                return Some(Gap::Invalid);
+            };
+            let mut times = flow.trips.get(&id).cloned().unwrap_or(Amount::UNKNOWN);
+            push(body, times.clone(), Manner::Plain);
+            times += &Amount::exactly(1);
+            push(condition, times, Manner::Plain);
+        }
+        (Opcode::Conditional, _) => {
+            let all = module.branches(id);
+            let mut taken = match flow.branches.get(&id) {
+                Some(numbers) => numbers.iter().filter_map(|&number| all.get(number).copied()).collect(),
+                None => all,
+            };
+            taken.sort_unstable();
+            taken.dedup();
+            if taken.is_empty() {
+                return Some(Gap::Invalid);
+            }
+            let times = Amount::between(u128::from(taken.len() == 1), Some(1));
+            taken.into_iter().for_each(|branch| push(branch, times.clone(), Manner::Branch));
+        }
+        _ => {
+            for &attribute in module.attributes(id) {
+                let callees = match &module.value(attribute) {
+                    Value::Computation(callee) => vec![*callee],
+                    Value::Computations(callees) => callees.to_vec(),
+                    _ => continue,
+                };
+                let times = counted(applications(site, attribute.key));
+                callees.into_iter().for_each(|callee| push(callee, times.clone(), Manner::Applied));
+            }
+        }
+    }
+    gap
+}
+
+fn scan_length(site: &Site<'_>) -> Count {
+    let carries = site.module.int(site.id, Key::NumCarries).unwrap_or(0);
+    let sliced = if site.operands.len() as i64 > carries { site.array(0) } else { site.result_array() };
+    dimension(sliced?, *site.ints(Key::Dimensions).first().ok_or(Gap::Invalid)?)
+}

@@ -1,0 +1,131 @@
+//! The totals of groups of instructions.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::amount::{Amount, COLLECTIVE_BYTES, FLOPS, Sum, Totals};
+use super::site::{Gap, Site};
+use super::{Cost, collective};
+use crate::ir::{InstId, Module, Opcode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    Opcode,
+    OpName,
+    /// File and line.
+    Source,
+    /// The number is the instruction's id.
+    Instruction,
+    /// Only the instructions that have FLOPs.
+    ElementType,
+    /// Kind and group size, of only the instructions that start an exchange.
+    Collective,
+}
+
+type Label<'a> = (Option<Cow<'a, str>>, Option<i64>);
+
+#[derive(Default)]
+pub struct Group {
+    pub name: Option<String>,
+    pub number: Option<i64>,
+    pub executions: Amount,
+    pub totals: Totals,
+}
+
+/// Instructions of one opcode or custom-call target that run, but whose work is not known.
+pub struct Uncounted {
+    pub name: String,
+    pub gap: Gap,
+    pub instructions: Vec<InstId>,
+    pub executions: Amount,
+}
+
+impl Cost {
+    /// The groups of the instructions that can run, the dearest first.
+    pub fn groups(&self, module: &Module, grouping: Grouping) -> Vec<Group> {
+        let (mut groups, mut places) = (Vec::<Group>::new(), HashMap::<Label<'_>, usize>::default());
+        // Each group's share of the computation at hand, so that it is weighed once.
+        let (mut shares, mut touched) = (Vec::<(u128, Sum)>::new(), Vec::new());
+        for &computation in module.computations() {
+            let runs = &self.runs[computation.index()];
+            for &id in module[computation].instructions.iter().filter(|_| !runs.charged.is_zero()) {
+                let Some(label) = self.label(module, id, grouping) else { continue };
+                let place = *places.entry(label).or_insert_with_key(|(name, number)| {
+                    groups.push(Group {
+                        name: name.as_deref().map(String::from),
+                        number: *number,
+                        ..Group::default()
+                    });
+                    shares.push(Default::default());
+                    groups.len() - 1
+                });
+                let (members, sum) = &mut shares[place];
+                touched.extend((*members == 0).then_some(place));
+                *members += 1;
+                match self.other_work.get(&id) {
+                    Some(work) => sum.add(work),
+                    None => sum.add_small(self.small_work[id.index()]),
+                }
+            }
+            for place in touched.drain(..) {
+                let (members, sum) = std::mem::take(&mut shares[place]);
+                groups[place].executions += &(&runs.charged * &Amount::exactly(members));
+                groups[place].totals += &runs.weigh(&sum.finish());
+            }
+        }
+        let first = if grouping == Grouping::Collective { COLLECTIVE_BYTES } else { FLOPS };
+        groups.sort_by(|a, b| b.totals.weight(first).cmp(a.totals.weight(first)));
+        groups
+    }
+
+    fn label<'a>(&self, module: &'a Module, id: InstId, grouping: Grouping) -> Option<Label<'a>> {
+        let site = || Site::new(module, &self.sizes, id);
+        Some(match grouping {
+            Grouping::Opcode => (Some(module.opcode_name(id)), None),
+            Grouping::OpName => (module.metadata_field(id, "op_name"), None),
+            Grouping::Source => {
+                let frame = module.stack(id).next().unwrap_or_default();
+                (frame.file, frame.line.map(i64::from))
+            }
+            Grouping::Instruction => (None, Some(self.origin(id).0.into())),
+            Grouping::ElementType => {
+                let is_other = || self.other_work.get(&id).is_some_and(|work| !work.0[FLOPS].is_zero());
+                (self.small_work[id.index()][FLOPS] > 0 || is_other()).then_some(())?;
+                (Some(site().working_type().map_or("unknown", |element| element.name()).into()), None)
+            }
+            Grouping::Collective => {
+                (Some(collective::kind(&site())?.name().into()), collective::group_size(&site()))
+            }
+        })
+    }
+
+    pub fn uncounted(&self, module: &Module) -> Vec<Uncounted> {
+        let mut found = BTreeMap::<_, (Vec<InstId>, Amount)>::new();
+        for &(id, gap) in &self.gaps {
+            let executions = self.runs_of(module, id).executions();
+            if !executions.is_zero() {
+                let is_custom = Site::new(module, &self.sizes, id).opcode == Opcode::CustomCall;
+                let target = module.custom_call_target(id).filter(|_| is_custom);
+                let entry = found.entry((gap, target.unwrap_or_else(|| module.opcode_name(id)))).or_default();
+                entry.0.push(self.origin(id));
+                entry.1 += &executions;
+            }
+        }
+        let listed = found.into_iter().map(|((gap, name), (mut instructions, executions))| {
+            instructions.sort_unstable();
+            instructions.dedup();
+            Uncounted { name: name.into_owned(), gap, instructions, executions }
+        });
+        listed.collect()
+    }
+}
+
+impl Totals {
+    /// Orders by one measure and then by all: what has no top first, then by the top, or else by the bottom.
+    fn weight(&self, first: usize) -> impl Iterator<Item = (bool, &dashu_int::UBig)> {
+        let amounts = std::iter::once(&self.0[first]).chain(&self.0);
+        amounts.map(|amount| (amount.upper.is_none(), amount.upper.as_ref().unwrap_or(&amount.lower)))
+    }
+}

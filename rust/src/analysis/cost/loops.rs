@@ -1,0 +1,99 @@
+//! The cost of each loop, with all that runs inside it.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::Cost;
+use super::amount::{Amount, Totals};
+use super::calls::Call;
+use crate::ir::{CompId, InstId, Module, Opcode};
+
+pub struct LoopCost {
+    pub instruction: InstId,
+    pub trips: Amount,
+    /// How often the loop is started.
+    pub executions: Amount,
+    /// One test of the condition and one run of the body.
+    pub per_iteration: Totals,
+    pub totals: Totals,
+}
+
+/// What a loop costs where it runs directly within `parent`, or within no loop.
+pub struct Nesting {
+    pub parent: Option<InstId>,
+    pub instruction: InstId,
+    pub totals: Totals,
+}
+
+impl Cost {
+    /// The two calls of each loop.
+    fn loop_calls<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = &'a [Call]> {
+        self.calls.chunk_by(|a, b| a.site == b.site).filter(|calls| is_loop(module, calls[0].site))
+    }
+
+    /// The loops that have a body and a condition, by id. Copies of a loop count as one.
+    pub fn loops(&self, module: &Module) -> Vec<LoopCost> {
+        let mut found = BTreeMap::<InstId, LoopCost>::new();
+        for calls in self.loop_calls(module) {
+            let (instruction, runs) = (self.origin(calls[0].site), self.runs_of(module, calls[0].site));
+            let mut per_iteration = Totals::default();
+            calls.iter().for_each(|call| per_iteration += &self.once[call.callee.index()]);
+            let (executions, once) = (runs.executions(), self.called_totals(calls));
+            let totals = once.times(&executions, &runs.unfused);
+            let copy =
+                LoopCost { instruction, trips: calls[0].times.clone(), executions, per_iteration, totals };
+            match found.get_mut(&instruction).filter(|known| !known.executions.is_zero()) {
+                None => _ = found.insert(instruction, copy),
+                Some(_) if copy.executions.is_zero() => {}
+                Some(known) => {
+                    known.trips.widen(&copy.trips);
+                    known.per_iteration.widen(&copy.per_iteration);
+                    known.executions += &copy.executions;
+                    known.totals += &copy.totals;
+                }
+            }
+        }
+        found.into_values().collect()
+    }
+
+    pub fn nestings(&self, module: &Module) -> Vec<Nesting> {
+        let mut holds_loop = vec![false; module.computation_id_limit()];
+        for call in &self.calls {
+            let holds = is_loop(module, call.site) || holds_loop[call.callee.index()];
+            holds_loop[module[call.site].computation.index()] |= holds;
+        }
+        // How often each computation runs, by the innermost loop around it.
+        let mut within = HashMap::<CompId, BTreeMap<Option<InstId>, Amount>>::default();
+        within.entry(module.entry()).or_default().insert(None, Amount::exactly(1));
+        for call in self.calls.iter().rev().filter(|call| holds_loop[call.callee.index()]) {
+            let around = if is_loop(module, call.site) {
+                [(Some(self.origin(call.site)), self.runs_of(module, call.site).executions())].into()
+            } else {
+                within.get(&module[call.site].computation).cloned().unwrap_or_default()
+            };
+            for (parent, runs) in around {
+                *within.entry(call.callee).or_default().entry(parent).or_default() += &(&runs * &call.times);
+            }
+        }
+        let mut found = BTreeMap::<_, Totals>::new();
+        for calls in self.loop_calls(module) {
+            let (site, once) = (calls[0].site, self.called_totals(calls));
+            let is_fused = self.runs_of(module, site).unfused.is_zero();
+            for (&parent, runs) in within.get(&module[site].computation).into_iter().flatten() {
+                if !runs.is_zero() {
+                    let unfused = if is_fused { &Amount::default() } else { runs };
+                    *found.entry((parent, self.origin(site))).or_default() += &once.times(runs, unfused);
+                }
+            }
+        }
+        found
+            .into_iter()
+            .map(|((parent, instruction), totals)| Nesting { parent, instruction, totals })
+            .collect()
+    }
+}
+
+fn is_loop(module: &Module, id: InstId) -> bool {
+    module[id].opcode == Opcode::While
+}

@@ -1,0 +1,193 @@
+//! What a module costs: the work of each instruction, weighted by how often it runs.
+//!
+//! Totals go from callees to callers, where a conditional costs between its cheapest and its dearest branch.
+//! Counts of runs go from callers to callees, and give the totals of groups of instructions.
+
+mod amount;
+mod arithmetic;
+mod calls;
+mod collective;
+mod groups;
+mod loops;
+mod memory;
+mod products;
+mod site;
+mod work;
+
+use foldhash::HashMap;
+
+pub use amount::{Amount, Totals};
+use amount::{FLOPS, Sum, TRANSCENDENTALS};
+pub use calls::ControlFlow;
+use calls::{Call, Manner, list_calls};
+pub use groups::{Group, Grouping, Uncounted};
+pub use loops::{LoopCost, Nesting};
+pub use site::Gap;
+use site::{Site, Size};
+pub use work::StatedWork;
+use work::WorkRules;
+
+use crate::ir::{CompId, InstId, Module};
+
+/// How often a computation runs.
+#[derive(Clone, Default)]
+struct Runs {
+    /// Through calls whose work is charged to the callee's own instructions.
+    charged: Amount,
+    /// Those of them that are not within a fusion.
+    unfused: Amount,
+    is_applied: bool,
+}
+
+impl Runs {
+    fn executions(&self) -> Amount {
+        let mut all = self.charged.clone();
+        all.upper.take_if(|_| self.is_applied);
+        all
+    }
+
+    fn weigh(&self, once: &Totals) -> Totals {
+        once.times(&self.charged, &self.unfused)
+    }
+}
+
+/// The cost of a module, which its methods have to be given unchanged.
+pub struct Cost {
+    /// The instruction that each one is a copy of. Empty if none is a copy.
+    origins: Vec<InstId>,
+    sizes: Vec<Size>,
+    /// The work of one run of each instruction, where it is exact and small.
+    small_work: Vec<[u64; 4]>,
+    other_work: HashMap<InstId, Totals>,
+    gaps: Vec<(InstId, Gap)>,
+    /// In the order of the text, and so with those of callees first.
+    calls: Vec<Call>,
+    /// The totals of one run of each computation.
+    once: Vec<Totals>,
+    runs: Vec<Runs>,
+    /// The runs of each original computation and its copies.
+    executions: Vec<Amount>,
+}
+
+impl Cost {
+    /// `stated` holds the work that users give for instructions that are no copies.
+    pub fn new(
+        module: &Module,
+        flow: &ControlFlow,
+        stated: &HashMap<InstId, StatedWork>,
+        origins: Vec<InstId>,
+    ) -> Self {
+        let computations = module.computation_id_limit();
+        let mut this = Self {
+            origins,
+            sizes: Vec::new(),
+            small_work: vec![[0; 4]; module.instruction_id_limit()],
+            other_work: HashMap::default(),
+            gaps: Vec::new(),
+            calls: Vec::new(),
+            once: vec![Totals::default(); computations],
+            runs: vec![Runs::default(); computations],
+            executions: vec![Amount::default(); computations],
+        };
+        let (sizes, mut rules) = (site::sizes(&module.shapes), WorkRules::default());
+        for &computation in module.computations() {
+            let mut sum = Sum::default();
+            for &id in &module[computation].instructions {
+                let site = Site::new(module, &sizes, id);
+                this.charge(&site, rules.work(&site, stated.get(&this.origin(id))), flow, &mut sum);
+            }
+            this.once[computation.index()] = sum.finish();
+        }
+        this.sizes = sizes;
+        this.count_runs(module);
+        this
+    }
+
+    pub fn totals(&self, module: &Module) -> &Totals {
+        &self.once[module.entry().index()]
+    }
+
+    /// How often the instructions of a computation that is no copy run.
+    pub fn executions(&self, computation: CompId) -> Option<&Amount> {
+        self.executions.get(computation.index())
+    }
+
+    fn origin(&self, id: InstId) -> InstId {
+        self.origins.get(id.index()).copied().unwrap_or(id)
+    }
+
+    fn runs_of(&self, module: &Module, id: InstId) -> &Runs {
+        &self.runs[module[id].computation.index()]
+    }
+
+    /// Records an instruction's own work and its calls, and adds both to its computation's `sum`.
+    fn charge(&mut self, site: &Site<'_>, work: [site::Count; 4], flow: &ControlFlow, sum: &mut Sum) {
+        let first = self.calls.len();
+        let open_call = list_calls(site, flow, &mut self.calls);
+        let calls = &self.calls[first..];
+        let gap = work.iter().find_map(|count| count.err()).or(open_call);
+        self.gaps.extend(gap.map(|gap| (site.id, gap)));
+        let is_applying = calls.first().is_some_and(|call| call.manner == Manner::Applied);
+        if !is_applying && !calls.is_empty() {
+            sum.add(&self.called_totals(calls));
+        }
+        let small = work.map(|count| count.ok().and_then(|count| u64::try_from(count).ok()));
+        if let ([Some(a), Some(b), Some(c), Some(d)], false, None) = (small, is_applying, gap) {
+            self.small_work[site.id.index()] = [a, b, c, d];
+            return sum.add_small([a, b, c, d]);
+        }
+        let mut own = Totals(work.map(|count| match count {
+            _ if open_call == Some(Gap::Invalid) => Amount::UNKNOWN,
+            Ok(count) => Amount::exactly(count),
+            Err(gap) if gap.opens_totals() => Amount::UNKNOWN,
+            Err(_) => Amount::default(),
+        }));
+        for call in calls.iter().filter(|_| is_applying) {
+            for measure in [FLOPS, TRANSCENDENTALS] {
+                own.0[measure] += &(&call.times * &self.once[call.callee.index()].0[measure]);
+            }
+        }
+        sum.add(&own);
+        match own.small() {
+            Some(small) => self.small_work[site.id.index()] = small,
+            None => _ = self.other_work.insert(site.id, own),
+        }
+    }
+
+    /// What the calls of one instruction cost together.
+    fn called_totals(&self, calls: &[Call]) -> Totals {
+        let mut all = Totals::default();
+        for (number, call) in calls.iter().enumerate() {
+            let once = &self.once[call.callee.index()];
+            match call.manner {
+                Manner::Branch if number == 0 => all = once.clone(),
+                Manner::Branch => all.widen(once),
+                Manner::Plain => all += &once.times(&call.times, &call.times),
+                Manner::Fused | Manner::Applied => all += &once.times(&call.times, &Amount::default()),
+            }
+        }
+        all
+    }
+
+    fn count_runs(&mut self, module: &Module) {
+        let once = Amount::exactly(1);
+        self.runs[module.entry().index()] = Runs { charged: once.clone(), unfused: once, is_applied: false };
+        for call in self.calls.iter().rev() {
+            let indices = [module[call.site].computation.index(), call.callee.index()];
+            let Ok([caller, callee]) = self.runs.get_disjoint_mut(indices) else { continue };
+            if call.manner == Manner::Applied {
+                callee.is_applied |= caller.is_applied || !caller.charged.is_zero();
+                continue;
+            }
+            callee.is_applied |= caller.is_applied && !call.times.is_zero();
+            callee.charged += &(&caller.charged * &call.times);
+            if call.manner != Manner::Fused {
+                callee.unfused += &(&caller.unfused * &call.times);
+            }
+        }
+        for &computation in module.computations() {
+            let original = module[self.origin(module[computation].root)].computation;
+            self.executions[original.index()] += &self.runs[computation.index()].executions();
+        }
+    }
+}

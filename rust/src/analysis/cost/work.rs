@@ -1,0 +1,74 @@
+//! The work of one run of one instruction, leaving aside what it calls.
+
+use super::memory::Memory;
+use super::products::Products;
+use super::site::{Count, Gap, Site, sum};
+use super::{arithmetic, collective};
+use crate::ir::Opcode;
+
+/// The measures that a user states for an instruction. The others keep their usual rule.
+pub type StatedWork = [Option<u128>; 4];
+
+/// Custom calls that only tell the compiler something.
+const MARKERS: &[&str] = &[
+    "AllocateBuffer",
+    "AssumeGatherIndicesInBound",
+    "ConcatBitcast",
+    "CreateBuffer",
+    "LayoutConstraint",
+    "MoveToDevice",
+    "MoveToHost",
+    "Pin",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "SetBound",
+    "Sharding",
+    "Unpin",
+    "annotate_device_placement",
+    "xla.sdy.FuncResultSharding",
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
+    "xla.sdy.PropagationBarrier",
+    "xla.sdy.ShardingGroup",
+];
+
+#[derive(Default)]
+pub(super) struct WorkRules {
+    memory: Memory,
+    products: Products,
+}
+
+impl WorkRules {
+    pub fn work(&mut self, site: &Site<'_>, stated: Option<&StatedWork>) -> [Count; 4] {
+        let Some(stated) = stated else { return self.built_in(site) };
+        let usual = self.by_opcode(site);
+        std::array::from_fn(|measure| stated[measure].map_or(usual[measure], Ok))
+    }
+
+    fn built_in(&mut self, site: &Site<'_>) -> [Count; 4] {
+        match site.opcode {
+            Opcode::Unknown => [Err(Gap::UnknownOpcode); 4],
+            Opcode::CustomCall => self.custom_call(site),
+            _ => self.by_opcode(site),
+        }
+    }
+
+    fn by_opcode(&mut self, site: &Site<'_>) -> [Count; 4] {
+        [
+            arithmetic::flops(site, &mut self.products),
+            arithmetic::transcendentals(site),
+            self.memory.bytes_accessed(site),
+            collective::bytes(site),
+        ]
+    }
+
+    fn custom_call(&mut self, site: &Site<'_>) -> [Count; 4] {
+        let target = site.module.custom_call_target(site.id).unwrap_or_default();
+        if MARKERS.contains(&&*target) {
+            return [Ok(0); 4];
+        }
+        let Some(flops) = self.products.library_call(site, &target) else { return [Err(Gap::CustomCall); 4] };
+        // The rest of a tuple is the library's scratch space.
+        [flops, Ok(0), sum([site.operand_bytes(), site.size(site.first_result()).bytes]), Ok(0)]
+    }
+}

@@ -1,0 +1,161 @@
+//! The cost of a module.
+
+use dashu_int::UBig;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyInt, PyTuple};
+
+use super::errors::HloError;
+use super::graph::{Graph, plain};
+use crate::analysis::cost::{self, Amount, ControlFlow, Grouping, StatedWork, Totals};
+use crate::ir::{CompId, InstId, Module};
+use crate::rewrite;
+
+fn integer<'py>(py: Python<'py>, value: &UBig) -> PyResult<Bound<'py, PyAny>> {
+    match u64::try_from(value) {
+        Ok(small) => Ok(PyInt::new(py, small).into_any()),
+        Err(_) => {
+            py.get_type::<PyInt>().call_method1("from_bytes", (PyBytes::new(py, &value.to_be_bytes()),))
+        }
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Amount {
+    type Target = PyTuple;
+    type Output = Bound<'py, PyTuple>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        let upper = self.upper.map(|upper| integer(py, &upper)).transpose()?;
+        (integer(py, &self.lower)?, upper, self.proved).into_pyobject(py)
+    }
+}
+
+type Measures = [Amount; 4];
+type GroupRow = (Option<String>, Option<i64>, Amount, Measures);
+
+#[pyclass(frozen, module = "hlocore._core")]
+struct Cost {
+    graph: Py<Graph>,
+    version: u64,
+    cost: cost::Cost,
+}
+
+impl Cost {
+    fn ask<T: Send>(
+        &self,
+        py: Python<'_>,
+        ask: impl FnOnce(&cost::Cost, &Module) -> T + Send,
+    ) -> PyResult<T> {
+        let answer = self
+            .graph
+            .get()
+            .detached(py, |state| (state.version == self.version).then(|| ask(&self.cost, state)));
+        answer.ok_or_else(|| HloError::new_err("the module was edited while its cost was being read"))
+    }
+}
+
+#[pymethods]
+impl Cost {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        graph: Py<Graph>,
+        trips: Vec<(u32, u128, Option<u128>, bool)>,
+        branches: Vec<(u32, Vec<usize>)>,
+        stated: Vec<(u32, StatedWork)>,
+        origins: Option<&Origins>,
+    ) -> Self {
+        let trips = trips.into_iter().map(|(id, lower, upper, proved)| {
+            (InstId(id), Amount { proved, ..Amount::between(lower, upper) })
+        });
+        let branches = branches.into_iter().map(|(id, taken)| (InstId(id), taken));
+        let flow = ControlFlow { trips: trips.collect(), branches: branches.collect() };
+        let stated = stated.into_iter().map(|(id, work)| (InstId(id), work)).collect();
+        let origins = origins.map(|origins| origins.0.clone()).unwrap_or_default();
+        let (version, cost) = graph
+            .get()
+            .detached(py, |state| (state.version, cost::Cost::new(state, &flow, &stated, origins)));
+        Self { graph, version, cost }
+    }
+
+    fn totals(&self, py: Python<'_>) -> PyResult<Measures> {
+        self.ask(py, |cost, module| cost.totals(module).0.clone())
+    }
+
+    fn executions(&self, computation: u32) -> Amount {
+        self.cost.executions(CompId(computation)).cloned().unwrap_or(Amount::UNKNOWN)
+    }
+
+    fn groups(&self, py: Python<'_>, key: &str) -> PyResult<Vec<GroupRow>> {
+        let grouping = match key {
+            "opcode" => Grouping::Opcode,
+            "op_name" => Grouping::OpName,
+            "source" => Grouping::Source,
+            "instruction" => Grouping::Instruction,
+            "element_type" => Grouping::ElementType,
+            "collective" => Grouping::Collective,
+            _ => return Err(HloError::new_err(format!("there is no grouping by {key:?}"))),
+        };
+        let groups = self.ask(py, |cost, module| cost.groups(module, grouping))?;
+        Ok(groups
+            .into_iter()
+            .map(|group| (group.name, group.number, group.executions, group.totals.0))
+            .collect())
+    }
+
+    fn loops(&self, py: Python<'_>) -> PyResult<Vec<(u32, Amount, Amount, Measures, Measures)>> {
+        let loops = self.ask(py, cost::Cost::loops)?.into_iter();
+        Ok(loops
+            .map(|row| (row.instruction.0, row.trips, row.executions, row.per_iteration.0, row.totals.0))
+            .collect())
+    }
+
+    fn nestings(&self, py: Python<'_>) -> PyResult<Vec<(Option<u32>, u32, Measures)>> {
+        let row = |cost::Nesting { parent, instruction, totals: Totals(measures) }| {
+            (parent.map(|id| id.0), instruction.0, measures)
+        };
+        Ok(self.ask(py, cost::Cost::nestings)?.into_iter().map(row).collect())
+    }
+
+    fn uncounted(&self, py: Python<'_>) -> PyResult<Vec<(String, &'static str, Vec<u32>, Amount)>> {
+        let rows = self.ask(py, cost::Cost::uncounted)?.into_iter();
+        Ok(rows.map(|row| (row.name, row.gap.reason(), plain(&row.instructions), row.executions)).collect())
+    }
+}
+
+/// The instruction that each one of an unshared module is a copy of.
+#[pyclass(frozen, module = "hlocore._core")]
+struct Origins(Vec<InstId>);
+
+#[pymethods]
+impl Origins {
+    fn of(&self, id: usize) -> usize {
+        self.0.get(id).map_or(id, |origin| origin.index())
+    }
+}
+
+#[pyfunction]
+fn unshare(py: Python<'_>, graph: &Graph, sites: Vec<u32>) -> PyResult<Option<(Graph, Origins)>> {
+    let state = &*graph.read(py);
+    let sites = state.instruction_ids(&sites)?;
+    Ok(py
+        .detach(|| rewrite::unshare(state, &sites))
+        .map(|(copy, origins)| (Graph::new(copy), Origins(origins))))
+}
+
+#[pyfunction]
+fn custom_calls(py: Python<'_>, graph: &Graph) -> Vec<(u32, String)> {
+    graph.detached(py, |module| {
+        module
+            .instructions()
+            .filter_map(|id| Some((id.0, module.custom_call_target(id)?.into_owned())))
+            .collect()
+    })
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Cost>()?;
+    module.add_class::<Origins>()?;
+    module.add_function(wrap_pyfunction!(custom_calls, module)?)?;
+    module.add_function(wrap_pyfunction!(unshare, module)?)
+}

@@ -1,0 +1,102 @@
+//! A private copy of a module in which call sites have callees of their own, so that analyses can tell them apart.
+
+use std::collections::VecDeque;
+
+use super::{Editor, Links};
+use crate::ir::{CompId, InstId, Module, Value};
+
+/// The copies may always add this many instructions, and otherwise as many as the module has.
+const MIN_BUDGET: usize = 1 << 16;
+
+/// Copies the shared computations on the ways to `sites`, nearest to the entry first, while the budget lasts.
+/// Gives the new module and the original of each instruction, or `None` if nothing on those ways is shared.
+pub fn unshare(module: &Module, sites: &[InstId]) -> Option<(Module, Vec<InstId>)> {
+    let mut is_on_way = vec![false; module.computation_id_limit()];
+    sites.iter().for_each(|&id| is_on_way[module[id].computation.index()] = true);
+    let (mut is_taken, mut is_any_shared) = (vec![false; is_on_way.len()], false);
+    for id in module.instructions() {
+        for callee in module.callees(id) {
+            if is_on_way[callee.index()] {
+                is_on_way[module[id].computation.index()] = true;
+                is_any_shared |= std::mem::replace(&mut is_taken[callee.index()], true);
+            }
+        }
+    }
+    if !is_any_shared {
+        return None;
+    }
+    let (mut copy, mut links) = (module.clone(), Links::default());
+    let mut unsharer = Unsharer {
+        origins: (0..module.instruction_id_limit() as u32).map(InstId).collect(),
+        budget: module.instruction_count().max(MIN_BUDGET),
+        pending: [module.entry()].into(),
+        editor: Editor::new(&mut copy, &mut links),
+        is_taken: vec![false; is_on_way.len()],
+        is_on_way,
+    };
+    while let Some(computation) = unsharer.pending.pop_front() {
+        for id in unsharer.editor.listed(computation).to_vec() {
+            unsharer.separate_callees(id);
+        }
+    }
+    unsharer.editor.settle();
+    let origins = unsharer.origins;
+    Some((copy, origins))
+}
+
+struct Unsharer<'a> {
+    editor: Editor<'a>,
+    origins: Vec<InstId>,
+    is_on_way: Vec<bool>,
+    /// Whether a call site has the computation already.
+    is_taken: Vec<bool>,
+    pending: VecDeque<CompId>,
+    budget: usize,
+}
+
+impl Unsharer<'_> {
+    fn separate_callees(&mut self, id: InstId) {
+        if self.editor.callees(id).all(|callee| !self.is_on_way[callee.index()]) {
+            return;
+        }
+        for attribute in self.editor.attributes(id).to_vec() {
+            match self.editor.value(attribute) {
+                Value::Computation(callee) => {
+                    let own = self.take(callee);
+                    self.editor.set_attribute(id, attribute.key, Some(Value::Computation(own)));
+                }
+                Value::Computations(callees) => {
+                    let mut callees = callees.to_vec();
+                    callees.iter_mut().for_each(|callee| *callee = self.take(*callee));
+                    self.editor.set_attribute(id, attribute.key, Some(Value::Computations(&callees)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn take(&mut self, mut callee: CompId) -> CompId {
+        if !self.is_on_way[callee.index()] {
+            return callee;
+        }
+        if std::mem::replace(&mut self.is_taken[callee.index()], true) {
+            let size = self.editor.listed(callee).len();
+            if size > self.budget {
+                return callee;
+            }
+            self.budget -= size;
+            if !self.editor.can_copy(callee) {
+                return callee;
+            }
+            // Copies get their ids in program order.
+            for &id in self.editor.listed(callee) {
+                self.origins.push(self.origins[id.index()]);
+            }
+            callee = self.editor.clone_computation(callee);
+            self.is_on_way.push(true);
+            self.is_taken.push(true);
+        }
+        self.pending.push_back(callee);
+        callee
+    }
+}
