@@ -17,7 +17,8 @@ def connected(address: str) -> Iterator[object]:
     except ModuleNotFoundError as error:
         raise HloError("--scheduler needs Dask: pip install 'hlocore[distributed]'") from error
     # Dask logs tracebacks for what it also raises, and what it raises is reported.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     connect: Any = distributed.Client
     try:
         client = connect(address, set_as_default=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import signal
 
 TYPE_CHECKING = False
@@ -35,6 +36,13 @@ def uninterrupted(write: Callable[[], object]) -> None:
         raise KeyboardInterrupt
 
 
+def write_all(stream: io.RawIOBase, data: bytes) -> None:
+    """One write to an unbuffered stream may take only a part."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) or 0 :]
+
+
 class Screen:
     """Without a bar."""
 
@@ -42,8 +50,12 @@ class Screen:
         uninterrupted(lambda: self._write(text, stream))
 
     def _write(self, text: str, stream: TextIO) -> None:
-        stream.write(text + "\n")
-        stream.flush()
+        if isinstance(raw := getattr(stream, "buffer", None), io.RawIOBase):
+            # Under `python -u`, a text stream drops the rest of a write that a signal cuts short.
+            write_all(raw, f"{text}\n".encode(stream.encoding, "backslashreplace"))
+        else:
+            stream.write(f"{text}\n")
+            stream.flush()
 
     def advance(self) -> None:
         """Counts one more file as done."""

@@ -14,6 +14,7 @@ from .._batch.inputs import Input
 from .._batch.job import settings_field
 from .._errors import HloError
 from . import records
+from .progress import write_all
 
 if TYPE_CHECKING:
     from .._schema import Fields
@@ -82,13 +83,11 @@ class RecordFile:
 
     def write(self, line: str) -> None:
         """Adds a record."""
-        data = memoryview(f"{line}\n".encode())
         with self._reporting():
             if self._kept_bytes is not None:
                 self._stream.truncate(self._kept_bytes)
                 self._kept_bytes = None
-            while data:
-                data = data[self._stream.write(data) :]
+            write_all(self._stream, f"{line}\n".encode())
 
     def close(self) -> None:
         with self._reporting():
