@@ -99,8 +99,60 @@ def test_settings_reach_the_workers_and_the_records(tmp_path):
     assert run("analyze", "--json", tmp_path, *flags)[1] == lines(found)
 
 
+def test_a_script_has_rules_of_its_own(tmp_path):
+    for number, path in enumerate(fill(tmp_path / "dumps", 40)):
+        target = {10: "raise", 20: "crash"}.get(number, "work")
+        path.write_text(f'ENTRY e {{ c = f32[{number}] custom-call(), custom_call_target="{target}" }}')
+    (tmp_path / "script.py").write_text("""import hlocore, json, os
+def work(call):
+    print("noise")
+    return {"flops": 3 * call.shape.dimensions[0]}
+rules = {"work": work, "raise": lambda _: 1 / 0, "crash": lambda _: os._exit(7)}
+for record in hlocore.analyze_many("dumps", jobs=2, rules=rules):
+    print(json.dumps(record))""")
+    with running([sys.executable, "script.py"], cwd=tmp_path) as process:
+        found = records(process.communicate(timeout=PATIENCE)[0])
+    assert "status 7" in found.pop(20)["error"]["message"]
+    assert "ZeroDivisionError" in found.pop(10)["error"]["message"]
+    flops = [record["cost"]["flops"]["upper_bound"] for record in found]
+    assert flops == [3 * number for number in range(40) if number not in (10, 20)]
+    with pytest.raises(hlo.HloError, match="cannot be sent to a worker"):
+        list(hlo.analyze_many(tmp_path, rules={"work": (n for n in ()).send}))
+
+
+def test_groupings_reach_the_records():
+    found = list(hlo.analyze_many(corpus.EXAMPLES, group_by="opcode"))
+    expected = [{"opcode": hlo.cost(hlo.load(path)).by("opcode")} for path in corpus.EXAMPLES]
+    assert [record["cost"]["by"] for record in found] == expected
+    assert run("analyze", "--json", "--by", "opcode", *corpus.EXAMPLES)[1] == lines(found)
+
+
+def test_a_folder_ends_with_its_costliest_modules_and_unbounded_loops(tmp_path):
+    folder = tmp_path / "dumps"
+    paths = fill(folder, 14)
+    paths[3].write_text(BOUNDED_BY_N)
+    paths[5].write_text(counting(400))
+    table = run("analyze", folder, "--output", tmp_path / "out.jsonl")[1]
+    assert run("analyze", folder)[1].endswith("\n\n" + table)
+    modules, loops = (part.splitlines() for part in table.split("\n\n"))
+    assert (modules[0], modules[-1]) == ("14 modules, costliest first", "  ... and 4 more")
+    order = [5, 13, 12, 11, 10, 9, 8, 7, 6, 4]
+    assert [row.split("  ")[-1] for row in modules[2:-1]] == [f"{paths[n]}: demo" for n in order]
+    assert modules[2].split()[:2] == ["801", "FLOP"]  # 400 additions and 401 comparisons.
+    assert (len(loops), loops[0]) == (3, "1 unbounded loop, by the cost of one iteration")
+    assert loops[2].split()[:2] == ["2", "FLOP"]
+    assert loops[2].endswith(f"{paths[3]}: w")
+    assert "costliest" not in run("analyze", paths[0])[1]
+
+
 def test_a_wrong_call_fails_at_once():
-    for wrong in ({"jobs": 0}, {"step_budget": -1}, {"assume": {"n": 3}}, {"assume": {"n": (2, 1)}}):
+    for wrong in (
+        {"jobs": 0},
+        {"group_by": "colour"},
+        {"step_budget": -1},
+        {"assume": {"n": 3}},
+        {"assume": {"n": (2, 1)}},
+    ):
         with pytest.raises(hlo.HloError):
             hlo.analyze_many("x", **wrong)
     for paths, wrong in ((3, {}), ([3], {}), ("x", {"executor": "tcp://"}), ("x", {"jobs": 1.5})):

@@ -144,8 +144,8 @@ def test_a_thousand_loops_fit_on_a_page():
     varied = module(computations, "".join(start(f"w{n}") for n in range(1000)))
     lines = run("analyze", "-", stdin=varied.encode())[1].splitlines()
     assert len(lines) < 70
-    assert lines[5].startswith("    w999: ")
-    assert "970 more loops" in lines[-1]
+    assert next(line for line in lines if line.startswith("    w")).startswith("    w999: ")
+    assert "982 more loops" in lines[-1]
 
 
 def test_shared_computations_are_shown_once():

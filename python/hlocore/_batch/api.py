@@ -7,6 +7,7 @@ import os
 
 from .._analysis import Settings
 from .._core import DEFAULT_STEP_BUDGET
+from .._cost.cost import check_grouping
 from .._errors import HloError
 from .inputs import Input, Inputs
 from .job import Outcome, analyze_input
@@ -38,6 +39,7 @@ def analyze_many(
     They come lazily and in sorted path order. An input that fails gives a record with an `error`.
     The work is done by `jobs` processes, by default one for each core, or else by `executor`, which is a
     `concurrent.futures.Executor` or a Dask `Client`. `assume` applies to the modules that have the parameter.
+    `rules` are those of `cost`, and `group_by` names keys of `Cost.by` to add to each record.
     """
     if jobs is not None and operator.index(jobs) < 1:
         raise HloError(f"the number of jobs has to be at least 1, not {jobs}")
@@ -50,8 +52,10 @@ def analyze_many(
         {name.removeprefix("%"): _limits(name, limits) for name, limits in (assume or {}).items()},
         operator.index(step_budget),
         dict(rules or {}),
-        (group_by,) if isinstance(group_by, str) else tuple(group_by),
+        (group_by,) if isinstance(group_by, str) else tuple(dict.fromkeys(group_by)),
     )
+    for key in settings.group_by:
+        check_grouping(key)
     return _records(outcomes(iter(inputs), settings, jobs, executor, inputs.is_one_file), settings)
 
 

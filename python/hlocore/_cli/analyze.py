@@ -10,9 +10,11 @@ from .._analysis import Settings
 from .._batch.api import outcomes
 from .._batch.inputs import Inputs
 from .._core import DEFAULT_STEP_BUDGET
+from .._cost.cost import GROUPINGS
 from .._errors import HloError, ParseError
 from .._handles import counted
 from . import records
+from .folder_table import FolderTable
 from .inputs import report_passed_over
 from .options import add_assume, whole_number
 from .progress import Screen, ScreenWithBar
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from .._schema import Fields
     from .record_file import RecordFile
 
-HELP = "summarise modules and count their loops"
+HELP = "summarise modules and total their cost, with loops counted"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the most iterations to step through for a loop whose count has no closed form",
     )
     add_assume(parser)
+    parser.add_argument(
+        "--by",
+        choices=GROUPINGS,
+        action="append",
+        default=[],
+        help="group the cost this way; may be repeated",
+    )
     parser.add_argument(
         "-j",
         "--jobs",
@@ -70,9 +79,9 @@ def run(options: argparse.Namespace) -> int:
     if options.resume and options.output is None:
         options.refuse("--resume needs --output FILE")
     sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
-    settings = Settings(dict(options.assume), options.step_budget, {}, ())
+    settings = Settings(dict(options.assume), options.step_budget, {}, tuple(dict.fromkeys(options.by)))
     inputs = Inputs(options.paths)
-    report = _Report(settings, options.json)
+    report = _Report(settings, options.json, with_table=not (options.json or inputs.is_one_file))
     with ExitStack() as stack:
         client = None
         if options.output is not None:
@@ -97,10 +106,11 @@ def run(options: argparse.Namespace) -> int:
 class _Report:
     """Writes each outcome as it comes, and keeps only what the end of the run needs."""
 
-    def __init__(self, settings: Settings, as_json: bool) -> None:
+    def __init__(self, settings: Settings, as_json: bool, with_table: bool) -> None:
         self.file: RecordFile | None = None
         self.screen = Screen()
         self._as_json = as_json
+        self._table = FolderTable() if with_table else None
         self._separator = ""
         self._unused = set(settings.assume)
         self._passed_over = self._failed = self._failed_earlier = 0
@@ -128,11 +138,17 @@ class _Report:
 
     def _count(self, found: list[Fields]) -> None:
         self._passed_over += not found
-        self._failed += sum("error" in record for record in found)
+        for record in found:
+            if "error" in record:
+                self._failed += 1
+            elif self._table:
+                self._table.add(record)
         self.screen.advance()
 
     def finish(self) -> int:
         """Writes the end, and gives the exit status."""
+        if self._table and (text := self._table.text()):
+            print(self._separator + text, flush=True)
         report_passed_over(self._passed_over)
         if self._failed_earlier:
             print(f"error: {counted(self._failed_earlier, 'input')} failed before resuming", file=sys.stderr)

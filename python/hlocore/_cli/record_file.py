@@ -114,4 +114,4 @@ def _parsed(line: bytes) -> Fields | None:
         record: Fields = json.loads(line) if line.startswith(_RECORD_START) else {}
     except (ValueError, RecursionError):
         return None
-    return record if "error" in record or "loops" in record else None
+    return record if "error" in record or "cost" in record else None

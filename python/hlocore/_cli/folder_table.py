@@ -1,0 +1,81 @@
+"""The end of a run on many files: its costliest modules and its unbounded loops."""
+
+from __future__ import annotations
+
+import heapq
+
+from .._handles import counted
+from .cost_summary import _text as amount_field_text
+from .summary import source_text
+from .terminal import visible
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._schema import Fields
+
+_MOST_ROWS = 10
+_MOST_NAME_CHARACTERS = 120
+_COLUMNS = {"flops": "FLOP", "bytes_accessed": "B", "collective_bytes": "B"}
+_HEADINGS = ["flops", "memory", "network"]
+
+
+class _Costliest:
+    """The rows with the most work that is certain. Of equals, the earlier wins."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._kept: list[tuple[list[int], int, Fields, str]] = []
+
+    def add(self, totals: Fields, label: str) -> None:
+        self.count += 1
+        amounts = {measure: totals[measure] for measure in _COLUMNS}
+        row = ([amount["lower_bound"] for amount in amounts.values()], -self.count, amounts, label)
+        (heapq.heappush if len(self._kept) < _MOST_ROWS else heapq.heappushpop)(self._kept, row)
+
+    def lines(self, heading: str) -> list[str]:
+        rows = [[*_HEADINGS, heading]]
+        for _, _, amounts, label in sorted(self._kept, reverse=True):
+            rows.append(
+                [*(amount_field_text(amounts[measure], unit) for measure, unit in _COLUMNS.items()), label]
+            )
+        widths = [max(len(row[column]) for row in rows) for column in range(len(_COLUMNS))]
+        lines = ["  " + "  ".join([*map(str.rjust, row, widths), row[-1]]) for row in rows]
+        rest = self.count - len(self._kept)
+        return lines + [f"  ... and {rest:,} more"] * bool(rest)
+
+
+class FolderTable:
+    """Takes every record, and keeps only the rows that it shows."""
+
+    def __init__(self) -> None:
+        self._modules = _Costliest()
+        self._loops = _Costliest()
+
+    def add(self, record: Fields) -> None:
+        """Takes the record of a module."""
+        self._modules.add(record["cost"], f"{record['path']}: {_short(record['name'])}")
+        for index in record["cost"]["unbounded_loops"]:
+            loop = record["loops"][index]
+            source = _short(source_text(loop["source"]))
+            label = f"{record['path']}: {_short(loop['name'])}" + (f"  [{source}]" if source else "")
+            self._loops.add(loop["cost"]["per_iteration"], label)
+
+    def text(self) -> str:
+        """The tables, or nothing if there was no module."""
+        if not self._modules.count:
+            return ""
+        lines = [
+            f"{counted(self._modules.count, 'module')}, costliest first",
+            *self._modules.lines("module"),
+            "",
+        ]
+        if self._loops.count:
+            lines.append(f"{counted(self._loops.count, 'unbounded loop')}, by the cost of one iteration")
+            lines += self._loops.lines("loop")
+        else:
+            lines.append("no unbounded loops")
+        return "\n".join(map(visible, lines))
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _MOST_NAME_CHARACTERS else name[:_MOST_NAME_CHARACTERS] + "..."
