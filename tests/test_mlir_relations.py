@@ -145,6 +145,22 @@ def test_utilities():
         mlir.parse_attribute("[0.0]"),
     ]
     assert list(map(mlir.is_sequence_from_zero, sequences)) == [True] * 3 + [False] * 3
+    vectors = [
+        "dense<[0, 1]> : tensor<2xi64>",
+        "dense<0> : tensor<1xi32>",
+        "dense<> : tensor<0xi64>",
+        "array<i64>",
+    ]
+    vectors += [
+        "array<i64: 0, 1, 2>",
+        "dense<0> : tensor<2xi64>",
+        "array<i64: 0, -1>",
+        "dense<[1]> : tensor<1xi8>",
+    ]
+    assert list(map(mlir.is_sequence_from_zero, vectors)) == [True] * 5 + [False] * 3
+    assert mlir.is_sequence_from_zero(mlir.parse_attribute(f"{{dims = {vectors[0]}}}")["dims"])
+    with pytest.raises(hlo.HloError, match="not a dense vector"):
+        mlir.is_sequence_from_zero("dense<[0.0]> : tensor<1xf32>")
     sizes = ["tensor<17xf32>", "tensor<512xi1>", "tensor<513xi1>", "tensor<0xf32>", "tensor<9xcomplex<f32>>"]
     assert mlir.padded_memory(sizes) == (128 + 64 + 128 + 0 + 128, 5)
     with pytest.raises(hlo.HloError, match="not static"):

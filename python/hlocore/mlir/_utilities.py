@@ -2,16 +2,21 @@
 
 import math
 import operator
+import re
 from collections.abc import Iterable
 
 from .._broadcasting import trailing_dimensions
 from .._errors import HloError
 from .._handles import Computation, Instruction
-from ._attributes import ArrayAttribute, IntegerAttribute
+from ._attributes import ArrayAttribute, IntegerAttribute, OpaqueAttribute
 from ._relations import Types, as_tensor, listed
 from ._types import ComplexType, FloatType, IntegerType, Type
 
 _PADDING_BYTES = 64
+_VECTOR = (
+    r"dense<(?:\[(?P<dense>[-\d,]*)\]|(?P<splat>-?\d+))?>:tensor<(?P<length>\d+)x(?:[su]?i\d+|index)>"
+    r"|array<i\d+(?::(?P<array>[-\d,]+))?>"
+)
 # The operations of MHLO in TensorFlow 2.22.
 _MHLO_OPERATIONS = """
     abs acos acosh add add_dependency after_all all_gather all_reduce all_to_all and asin asinh async_done
@@ -52,8 +57,19 @@ def lmhlo_to_mhlo_op_name(name: str) -> str | None:
     return _MHLO_NAMES.get(name)
 
 
-def is_sequence_from_zero(values: Iterable[int] | ArrayAttribute) -> bool:
-    """Whether the integers are 0, 1, 2 and so on. No integers at all are such a sequence."""
+def is_sequence_from_zero(values: Iterable[int] | ArrayAttribute | OpaqueAttribute | str) -> bool:
+    """Whether the integers are 0, 1, 2 and so on. No integers at all are such a sequence.
+
+    Text is a vector as MLIR writes it: `dense<[0, 1]> : tensor<2xi64>` or `array<i64: 0, 1>`.
+    """
+    if isinstance(values, OpaqueAttribute | str):
+        vector = re.fullmatch(_VECTOR, "".join(str(values).split()))
+        if vector is None:
+            raise HloError(f"{str(values)[:60]!r} is not a dense vector or an array of integers")
+        if vector["splat"] and vector["length"] != "1":
+            return vector["length"] == "0"
+        items = re.findall(r"-?\d+", vector["splat"] or vector["dense"] or vector["array"] or "")
+        return all(item == str(index) for index, item in enumerate(items))
     if isinstance(values, ArrayAttribute):
         values = [each.value if isinstance(each, IntegerAttribute) else -1 for each in values.elements]
     return all(operator.index(value) == index for index, value in enumerate(values))
