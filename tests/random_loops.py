@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +89,7 @@ class Computation:
         return self
 
     def run(self, *arguments):
+        self.program.calls[self.name] += 1
         values = {p.name: argument for p, argument in zip(self.parameters, arguments, strict=True)}
         for name, function, operands in self.steps:
             values[name] = function(*[values[operand] for operand in operands])
@@ -345,7 +346,7 @@ class Program:
     def __init__(self, seed):
         self.random, self.text, self.numbers = random.Random(seed), "HloModule random\n", itertools.count()
         self.types = self.random.choices(["s4", "u4", "s4", "u4", "s8", "u8"], k=self.random.randint(1, 2))
-        self.runs, self.trips_left = defaultdict(set), 0
+        self.runs, self.trips_left, self.calls = defaultdict(set), 0, Counter()
         self.input_type = self.random.choice(["s4", "u4", "pred"])
         self.entry = Computation(self, Array(self.input_type))
         for _ in range(self.random.randint(1, 2)):

@@ -393,11 +393,12 @@ class Body:
             self.values = [value for value in self.values if value[0] != name]
 
 
-def trace(module, arguments, trust_counts):
+def trace(module, arguments, trust_counts, runs=None):
     """The result of running every instruction in program order, and the side effects on the way.
 
     An effect is its tag, its operand, whether it has control predecessors, and the earlier effects that
     its token waits for. A token is the set of those. With `trust_counts`, it checks each `known_trip_count`.
+    Each computation is appended to the list `runs` whenever it runs.
     """
     effects = []
 
@@ -445,6 +446,8 @@ def trace(module, arguments, trust_counts):
         return hlocore.evaluate(instruction, *operands)
 
     def run(computation, given):
+        if runs is not None:
+            runs.append(computation)
         values = dict(zip(computation.parameters, given, strict=True))
         for instruction in computation.instructions:
             if instruction not in values:

@@ -31,6 +31,8 @@ impl<'py> IntoPyObject<'py> for Amount {
 }
 
 type Measures = [Amount; 4];
+type LoopRow = (u32, Amount, Amount, Measures, Measures);
+type UncountedRow = (String, &'static str, Vec<u32>, Amount);
 type GroupRow = (Option<String>, Option<i64>, Amount, Measures);
 
 #[pyclass(frozen, module = "hlocore._core")]
@@ -103,7 +105,7 @@ impl Cost {
             .collect())
     }
 
-    fn loops(&self, py: Python<'_>) -> PyResult<Vec<(u32, Amount, Amount, Measures, Measures)>> {
+    fn loops(&self, py: Python<'_>) -> PyResult<Vec<LoopRow>> {
         let loops = self.ask(py, cost::Cost::loops)?.into_iter();
         Ok(loops
             .map(|row| (row.instruction.0, row.trips, row.executions, row.per_iteration.0, row.totals.0))
@@ -117,7 +119,7 @@ impl Cost {
         Ok(self.ask(py, cost::Cost::nestings)?.into_iter().map(row).collect())
     }
 
-    fn uncounted(&self, py: Python<'_>) -> PyResult<Vec<(String, &'static str, Vec<u32>, Amount)>> {
+    fn uncounted(&self, py: Python<'_>) -> PyResult<Vec<UncountedRow>> {
         let rows = self.ask(py, cost::Cost::uncounted)?.into_iter();
         Ok(rows.map(|row| (row.name, row.gap.reason(), plain(&row.instructions), row.executions)).collect())
     }

@@ -1,0 +1,236 @@
+"""How often instructions run, and what follows for the totals."""
+
+import pickle
+
+import pandas
+import polars
+import pytest
+
+import corpus
+import hlocore as hlo
+from hlocore._cost.display import amount_text
+from loop_text import counter, loop
+
+
+def exactly(value, proved=True):
+    return hlo.Amount(value, value, proved)
+
+
+def between(lower, upper):
+    return hlo.Amount(lower, upper, True)
+
+
+def squaring(limit, attributes="", before=""):
+    """A trip costs a dot of 128 FLOPs and an add, and a test costs a compare."""
+    state = {
+        "i": ("s32[]", "constant(0)"),
+        "n": ("s32[]", limit),
+        "x": ("f32[4,4]", "iota(), iota_dimension=0"),
+    }
+    body = "k = s32[] constant(1); next_i = s32[] add(i, k);"
+    body += "next_x = f32[4,4] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0},"
+    body += ' metadata={op_name="f/square" source_file="model.py" source_line=7}'
+    return hlo.parse(
+        loop(state, "more = pred[] compare(i, n), direction=LT", body, before, attributes=attributes)
+    )
+
+
+def noted(count):
+    return f', backend_config={{"known_trip_count":{{"n":"{count}"}}}}'
+
+
+REPEAT = """
+test { s = (s32[], s32[]) parameter(0)
+  ROOT more = pred[] compare(s#0, s#1), direction=LT }
+step { s = (s32[], s32[]) parameter(0)
+  next = s32[] add(s#0, s32[] constant(1))
+  ROOT t = (s32[], s32[]) tuple(next, s#1) }
+f0 { n = s32[] parameter(0)
+  w = (s32[], s32[]) while(tuple(s32[] constant(0), n)), condition=test, body=step
+  ROOT r = s32[] get-tuple-element(w), index=0 }
+"""
+BRANCHES = "".join(
+    f"b{size} {{ p = () parameter(0)\n v{size} = f32[{size}] negate(f32[{size}] constant({{...}}))\n"
+    " ROOT r = () tuple() }\n"
+    for size in (10, 20, 40)
+)
+
+
+def switch(index):
+    return hlo.parse(
+        f"{BRANCHES} ENTRY e {{ n = s32[] parameter(0)\n t = () tuple()\n i = s32[] {index}\n"
+        " ROOT c = () conditional(i, t, t, t), branch_computations={b10, b20, b40} }"
+    )
+
+
+@pytest.mark.parametrize("trips", [0, 1, 2, 1000, 2**31 - 1])
+def test_a_loop_costs_its_trips(trips):
+    module = squaring(f"constant({trips})")
+    cost = hlo.cost(module)
+    assert cost.flops == exactly(130 * trips + 1)
+    assert cost.executions(module.instruction("next_x")) == exactly(trips)
+    assert cost.executions(module.computation("condition")) == exactly(trips + 1)
+    [only] = cost.loops
+    assert (only.trips, only.executions) == (exactly(trips), exactly(1))
+    assert (only.per_iteration.flops, only.total.flops) == (exactly(130), cost.flops)
+    assert cost.flops_by_type.get("f32", exactly(0)) == exactly(128 * trips)
+
+
+def test_a_scan_of_length_n_costs_n_bodies():
+    jax = pytest.importorskip("jax")
+
+    def dot_flops(length):
+        def scan(x, weights):
+            return jax.lax.scan(lambda carry, w: (jax.numpy.tanh(carry @ w), None), x, weights)[0]
+
+        lowered = jax.jit(scan).lower(jax.numpy.ones((8, 32)), jax.numpy.ones((length, 32, 32)))
+        for stage in (lowered, lowered.compile()):
+            cost = hlo.cost(hlo.load(stage))
+            assert cost.transcendentals == exactly(length * 8 * 32)
+            yield cost.flops_by_type["f32"]
+
+    for length in (2, 1000):
+        assert list(dot_flops(length)) == [exactly(length * 2 * 8 * 32 * 32)] * 2
+
+
+def test_a_loop_that_only_a_type_limits_is_unbounded_and_named():
+    module = squaring("parameter(0)")
+    cost = hlo.cost(module)
+    assert cost.flops == between(1, None)
+    assert cost.collective_bytes == exactly(0)
+    [named] = cost.unbounded_loops
+    assert (named.loop.instruction.name, named.per_iteration.flops) == ("loop", exactly(130))
+    narrowed = hlo.cost(module, assume={"n": (2, 5)})
+    assert (narrowed.flops, narrowed.unbounded_loops) == (between(261, 651), ())
+
+
+def test_an_endless_loop_is_unbounded_whatever_its_annotation():
+    cost = hlo.cost(hlo.parse(counter("s8", 0, "LE", 127, 1, attributes=noted(128))))
+    assert (cost.flops.upper_bound, cost.flops.proved, len(cost.unbounded_loops)) == (None, True, 1)
+
+
+def test_an_annotation_counts_only_where_nothing_is_proved():
+    cost = hlo.cost(squaring("parameter(0)", noted(7)))
+    assert cost.flops == exactly(911, proved=False)
+    assert cost.collective_bytes.proved
+    assert (len(cost.annotated_loops), cost.unbounded_loops) == (1, ())
+    assert str(cost.flops) == "911 (not proved)"
+    assert hlo.cost(squaring("parameter(0)", noted(0))).flops == exactly(1, proved=False)
+    assert hlo.cost(squaring("constant(3)", noted(7))).flops == exactly(391)
+    assert hlo.cost(squaring("parameter(0)", noted(7)), assume={"n": (1, 2)}).flops == between(131, 261)
+
+
+def test_each_call_site_has_its_own_count():
+    calls = (
+        "a = s32[] call(s32[] constant(3)), to_apply=f0\n b = s32[] call(s32[] constant(100)), to_apply=f0"
+    )
+    module = hlo.parse(f"{REPEAT} ENTRY e {{ {calls} }}")
+    text, cost = module.to_text(), hlo.cost(module)
+    assert cost.executions(module.instruction("next")) == exactly(103)
+    assert cost.flops == exactly(103 + 105)
+    [only] = cost.loops
+    assert (only.trips, only.executions, only.total.flops) == (between(3, 100), exactly(2), cost.flops)
+    assert cost.by("instruction")["instruction"][:2] == ["more", "next"]
+    assert module.to_text() == text
+
+
+def test_a_call_graph_that_doubles_is_counted_past_64_bits():
+    levels = "".join(
+        f"f{n + 1} {{ p = s32[] parameter(0)\n a = s32[] call(p), to_apply=f{n}\n"
+        f" ROOT b = s32[] call(p), to_apply=f{n} }}\n"
+        for n in range(80)
+    )
+    module = hlo.parse(f"{REPEAT}{levels}ENTRY e {{ c = s32[] call(s32[] constant(5)), to_apply=f80 }}")
+    assert hlo.cost(module).flops == exactly(11 * 2**80)
+    module = hlo.parse(f"{REPEAT}{levels}ENTRY e {{ c = s32[] call(s32[] parameter(0)), to_apply=f80 }}")
+    assert hlo.cost(module).flops == between(2**80, None)
+
+
+@pytest.mark.parametrize(
+    ("index", "assume", "flops"),
+    [
+        ("copy(n)", None, (10, 40)),
+        ("constant(1)", None, (20, 20)),
+        ("constant(-1)", None, (40, 40)),
+        ("copy(n)", (0, 1), (10, 20)),
+        ("copy(n)", (1, 9), (20, 40)),
+        ("copy(n)", (-3, 0), (10, 40)),
+        ("copy(n)", (5, 9), (40, 40)),
+    ],
+)
+def test_a_conditional_costs_one_of_the_branches_that_it_can_take(index, assume, flops):
+    assert hlo.cost(switch(index), assume=assume and {"n": assume}).flops == between(*flops)
+
+
+def test_a_branch_that_is_never_taken_never_runs():
+    module = switch("copy(n)")
+    cost = hlo.cost(module, assume={"n": (-3, 0)})
+    runs = [cost.executions(module.instruction(f"v{size}")) for size in (10, 20, 40)]
+    assert runs == [between(0, 1), exactly(0), between(0, 1)]
+
+
+def test_groups():
+    cost = hlo.cost(squaring("constant(10)"))
+    first = {
+        key: {name: column[0] for name, column in cost.by(key).items()}
+        for key in ("source", "op_name", "opcode")
+    }
+    assert (first["source"]["file"], first["source"]["line"]) == ("model.py", 7)
+    assert (first["op_name"]["op_name"], first["opcode"]["opcode"]) == ("f/square", "dot")
+    for row in first.values():
+        assert (row["executions_upper"], row["flops_lower"], row["bytes_accessed_upper"]) == (10, 1280, 1920)
+    with pytest.raises(hlo.HloError, match="only by loop, opcode"):
+        cost.by("colour")
+
+
+@pytest.mark.parametrize("key", ["loop", "opcode", "op_name", "source", "instruction"])
+@pytest.mark.parametrize("limit", ["constant(10)", "parameter(0)"])
+def test_pandas_and_polars_take_the_columns(key, limit):
+    cost = hlo.cost(squaring(limit))
+    for frame in (pandas.DataFrame(cost.by(key)), polars.DataFrame(cost.by(key))):
+        assert frame["flops_lower"].sum() == cost.flops.lower_bound
+
+
+def test_polars_takes_totals_past_64_bits():
+    module = hlo.parse(counter("u64", 0, "LT", 2**64 - 1, 1))
+    assert polars.DataFrame(hlo.cost(module).by("opcode"))["flops_upper"].sum() == 2**65 - 1
+
+
+@pytest.mark.parametrize("path", corpus.EXAMPLES, ids=lambda path: path.stem)
+def test_groups_hold_the_totals(path):
+    cost = hlo.cost(module := hlo.load(path))
+    for key in ("opcode", "op_name", "source", "instruction"):
+        columns = cost.by(key)
+        for measure in ("flops", "transcendentals", "bytes_accessed", "collective_bytes"):
+            total, lower, upper = (
+                getattr(cost, measure),
+                sum(columns[f"{measure}_lower"]),
+                sum(columns[f"{measure}_upper"]),
+            )
+            assert lower <= total.lower_bound <= total.upper_bound <= upper
+            assert module.find("conditional") or (lower, upper) == (total.lower_bound, total.upper_bound)
+
+
+def test_an_edit_is_noticed():
+    module = squaring("constant(10)")
+    cost, square = hlo.cost(module), module.instruction("next_x")
+    square.replace_uses_with(square.operands[0])
+    square.remove()
+    assert cost.flops == exactly(21)
+    with pytest.raises(hlo.HloError, match="removed"):
+        cost.executions(square)
+    with pytest.raises(hlo.HloError, match="another"):
+        cost.executions(squaring("constant(1)").entry)
+
+
+def test_amounts_are_values():
+    amount = between(2, None)
+    assert pickle.loads(pickle.dumps(amount)) == amount
+    assert [str(amount), str(between(0, None)), str(between(1, 2000))] == [
+        "at least 2",
+        "unbounded",
+        "1 to 2,000",
+    ]
+    numbers = [999, 1000, 12_345, 999_499, 999_600, 10**27, 2**8000]
+    texts = ["999 B", "1.00 kB", "12.3 kB", "999 kB", "1.00 MB", "1.00e27 B", "1.74e2408 B"]
+    assert [amount_text(number, number, "B") for number in numbers] == texts
