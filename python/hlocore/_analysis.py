@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 class Settings(Record):
     """What is asked of every module of a run. It is pickled for the workers."""
 
-    __slots__ = ("assume", "step_budget", "rules", "group_by")  # noqa: RUF023 (the order of the fields)
+    __slots__ = ("assume", "step_budget", "rules", "group_by", "for_report")  # noqa: RUF023 (the order of the fields)
     assume: Mapping[str, tuple[float, float]]
     step_budget: int
     rules: Mapping[str, Any]
     group_by: tuple[str, ...]
+    for_report: bool
 
     def assumed_in(self, module: Module) -> dict[str, tuple[float, float]]:
         """The assumptions about parameters that `module` has."""
@@ -34,9 +35,14 @@ class Settings(Record):
 
 
 def module_record(path: str, module: Module, settings: Settings) -> Fields:
-    """The record of a module. It holds only what JSON can."""
+    """The record of a module. It holds only what JSON can. `for_report` adds a private `section`."""
     cost = Cost(LoopAnalysis(module, settings.assumed_in(module), settings.step_budget), settings.rules)
-    return cost_record(path, cost, settings.group_by)
+    record = cost_record(path, cost, settings.group_by)
+    if settings.for_report:
+        from ._report.section import section
+
+        record["section"] = section(cost)
+    return record
 
 
 def cost_record(path: str | None, cost: Cost, group_by: tuple[str, ...] = ()) -> Fields:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from contextlib import ExitStack, closing
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .._batch.job import Outcome
     from .._schema import Fields
     from .record_file import RecordFile
+    from .report_file import ReportFile
 
 HELP = "summarise modules and total their cost, with loops counted"
 
@@ -58,6 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", type=_address, help="run on this Dask cluster")
     parser.add_argument("-o", "--output", metavar="FILE", help="write the JSON records to FILE")
     parser.add_argument("--resume", action="store_true", help="continue the run that left FILE unfinished")
+    parser.add_argument("--html", metavar="FILE", help="also write a report to FILE, as one web page")
     parser.set_defaults(refuse=parser.error)
 
 
@@ -73,17 +76,33 @@ def _address(text: str) -> str:
     return text
 
 
+def _check_html(options: argparse.Namespace) -> None:
+    if options.html in ("", "-"):
+        options.refuse("--html needs the name of a file")
+    if options.resume:
+        options.refuse("--html cannot go with --resume: the earlier records do not hold what the page shows")
+    if options.output is not None and os.path.realpath(options.output) == os.path.realpath(options.html):
+        options.refuse("--html and --output name the same file")
+
+
 def run(options: argparse.Namespace) -> int:
     if options.output == "-":
         options.output, options.json = None, True
     if options.resume and options.output is None:
         options.refuse("--resume needs --output FILE")
+    if options.html is not None:
+        _check_html(options)
     sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
-    settings = Settings(dict(options.assume), options.step_budget, {}, tuple(dict.fromkeys(options.by)))
+    group_by = tuple(dict.fromkeys(options.by))
+    settings = Settings(dict(options.assume), options.step_budget, {}, group_by, options.html is not None)
     inputs = Inputs(options.paths)
     report = _Report(settings, options.json, with_table=not (options.json or inputs.is_one_file))
     with ExitStack() as stack:
         client = None
+        if options.html is not None:
+            from .report_file import ReportFile
+
+            report.page = stack.enter_context(closing(ReportFile(options.html)))
         if options.output is not None:
             from .record_file import RecordFile
 
@@ -100,6 +119,8 @@ def run(options: argparse.Namespace) -> int:
         found = outcomes(remaining, settings, options.jobs, client, inputs.is_one_file)
         for outcome in stack.enter_context(closing(found)):
             report.add(outcome)
+        if report.page:
+            report.page.finish()
     return report.finish()
 
 
@@ -108,6 +129,7 @@ class _Report:
 
     def __init__(self, settings: Settings, as_json: bool, with_table: bool) -> None:
         self.file: RecordFile | None = None
+        self.page: ReportFile | None = None
         self.screen = Screen()
         self._as_json = as_json
         self._table = FolderTable() if with_table else None
@@ -120,14 +142,24 @@ class _Report:
         for error in outcome.errors:
             self.screen.show(error_text(_naming(outcome.records[0]["path"], error)), sys.stderr)
         for record in outcome.records:
+            if self.page:
+                self.page.add(record, record.pop("section", None))
             if self.file:
                 self.file.write(records.encoded(record))
             elif self._as_json:
-                self.screen.show(records.encoded(record), sys.stdout)
+                self._print(records.encoded(record))
             elif "error" not in record:
-                self.screen.show(self._separator + summary(record), sys.stdout)
+                self._print(self._separator + summary(record))
                 self._separator = "\n"
         self._count(outcome.records)
+
+    def _print(self, text: str) -> None:
+        try:
+            self.screen.show(text, sys.stdout)
+        except BrokenPipeError:
+            if not self.page:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # The page is still wanted.
 
     def add_earlier(self, found: list[Fields]) -> None:
         """Takes the records that an input already has in the file."""

@@ -164,6 +164,11 @@ class Cost:
         flops, accessed = self.flops._text(UNITS["flops"]), self.bytes_accessed._text(UNITS["bytes_accessed"])
         return f"<Cost of {self._analysis.module.name}: {flops}, {accessed} accessed>"
 
+    def _repr_html_(self) -> str:
+        from .._report.notebook import notebook_html
+
+        return notebook_html(self)
+
 
 def is_unbounded(loop: LoopCost) -> bool:
     return loop.trips.upper_bound is None and loop.executions.upper_bound != 0

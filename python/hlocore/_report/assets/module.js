@@ -1,0 +1,106 @@
+// The view of one module.
+
+const COSTLIEST_FIRST = ["FLOPs", "Bytes accessed", "Bytes"];
+
+/** Reads what `section.py` packed. */
+async function unpack({ name, node }) {
+  const bytes = Uint8Array.from(atob(node.dataset.body), (character) => character.charCodeAt(0));
+  const body = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  const amounts = body.amounts.map(amount);
+  const cells = (row) => row.map((cell) => (typeof cell === "number" ? amounts[cell] : cell));
+  const titled = ([title, at]) => ({ title, value: amounts[at] });
+  const loops = body.loops.map((loop) => ({
+    ...loop,
+    trips: amounts[loop.trips],
+    starts: amounts[loop.starts],
+    iteration: cells(loop.iteration),
+    total: cells(loop.total),
+  }));
+  return {
+    ...body,
+    name,
+    loops,
+    totals: body.totals.map(titled),
+    types: body.types.map(titled),
+    nestings: body.nestings.map(([parent, at, total]) => ({ parent: loops[parent] ?? null, loop: loops[at], total: cells(total) })),
+    tables: body.tables.map((each) => ({ ...each, rows: each.rows.map(cells) })),
+  };
+}
+
+function tile({ title, value }) {
+  return element(
+    "div.tile",
+    {},
+    element("h2", {}, title),
+    element("p.figure", {}, amountView(value)),
+    value.upper === null && badge("unbounded"),
+    !value.proved && badge("not proved"),
+  );
+}
+
+function types(module) {
+  const type = ({ title, value }) => element("span", {}, element("b", {}, title), " ", amountView(value));
+  return element("p.types", {}, element("span", {}, "FLOPs by type"), module.types.map(type));
+}
+
+function notes(module) {
+  const note = (kind, ...text) => element("li", {}, badge(kind), " ", ...text);
+  const isRange = module.totals.some(({ value }) => value.upper !== null && value.upper !== value.lower);
+  return element(
+    "ul.notes",
+    {},
+    Object.entries(module.caveats).map(([kind, text]) =>
+      note(kind, text, kind === "not proved" && " † marks what rests on it."),
+    ),
+    module.assumed.length > 0 && note("assumed", module.assumed.join("; ")),
+    isRange && note("range", "The cost depends on trip counts, branches or sizes that only a run decides."),
+  );
+}
+
+function loopTable(module, showInChart) {
+  const name = (loop) => ({
+    text: loop.name,
+    view: () => element("button.link", { onclick: () => showInChart(loop) }, loop.name),
+  });
+  return {
+    title: "Loops",
+    columns: ["Loop", "Source", "Trips", "Starts", "FLOPs per iteration", ...CHARTED],
+    rows: module.loops.map((loop) => [name(loop), loop.source, loop.trips, loop.starts, loop.iteration[0], ...loop.total]),
+    note: "A loop's cost includes the loops inside it.",
+  };
+}
+
+function breakdown(tables) {
+  const panel = element("div");
+  const views = [];
+  const options = tables.map(({ title, rows }) => ({
+    label: [title, " ", element("small", {}, rows.length.toLocaleString("en"))],
+  }));
+  const tabs = choice("Break down by", options, (at) => {
+    fill(panel, (views[at] ??= table({ ...tables[at], sortBy: COSTLIEST_FIRST })));
+  });
+  // A dump without metadata has one source line and one op name.
+  tabs.pick(Math.max(0, tables.findIndex(({ rows }) => rows.length > 1)));
+  return element("section", {}, element("div.bar", {}, element("h2", {}, "Breakdown"), tabs.view), panel);
+}
+
+function unknowns(module) {
+  const rows = module.unknowns.map(([kind, ...rest]) => [{ text: kind, view: () => badge(kind) }, ...rest]);
+  const columns = ["Kind", "Name", "Source", "Reason", "What is known"];
+  return element("section", {}, element("h2", {}, "Unknowns"), table({ title: "Unknowns", columns, rows }));
+}
+
+async function moduleView(entry) {
+  const module = await unpack(entry);
+  const nest = module.loops.length > 0 && chart(module);
+  return [
+    element("h1", { tabIndex: -1 }, module.name),
+    element("p.quiet", {}, `${entry.path} · ${module.size}`),
+    element("div.tiles", {}, module.totals.map(tile)),
+    module.types.length > 0 && types(module),
+    notes(module),
+    nest && nest.view,
+    breakdown(nest ? [...module.tables, loopTable(module, nest.show)] : module.tables),
+    module.unknowns.length > 0 && unknowns(module),
+  ];
+}

@@ -1,0 +1,87 @@
+"""What a cost leaves open, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .._cost import LoopCost, Totals, Uncounted
+from .._cost.cost import is_annotated, is_unbounded
+from .._cost.display import amount_text
+from .._handles import counted
+
+TITLES = {
+    "flops": "FLOPs",
+    "bytes_accessed": "Bytes accessed",
+    "collective_bytes": "Collective bytes",
+    "transcendentals": "Transcendentals",
+}
+
+
+class Unknown(NamedTuple):
+    kind: str
+    name: str
+    source: str
+    reason: str
+    effect: str
+
+
+def caveats(loops: Sequence[LoopCost], uncounted: Sequence[Uncounted]) -> dict[str, str]:
+    """A sentence for each way in which the totals fall short of a proved range."""
+    found = {}
+    if count := sum(map(is_unbounded, loops)):
+        found["unbounded"] = f"No bound is known for {counted(count, 'loop')}."
+    if count := sum(map(is_annotated, loops)):
+        found["not proved"] = f"Only XLA's annotation gives the trip count of {counted(count, 'loop')}."
+    if count := sum(len(each.instructions) for each in uncounted):
+        found["not counted"] = (
+            f"The work of {counted(count, 'instruction')} is not known, so the cost may be higher."
+        )
+    return found
+
+
+def unknowns(loops: Sequence[LoopCost], uncounted: Sequence[Uncounted]) -> Iterator[Unknown]:
+    """Each loop and instruction behind a caveat or a range, the gravest first."""
+    for each in filter(is_unbounded, loops):
+        yield _of_loop("unbounded", each)
+    for each in filter(is_annotated, loops):
+        yield _of_loop("not proved", each)
+    for gap in uncounted:
+        first, others = gap.instructions[0], len(gap.instructions) - 1
+        names = first.name + (f" and {others:,} more" if others else "")
+        effect = f"{names}. Runs: {gap.executions}."
+        yield Unknown("not counted", gap.name, str(first.source), f"{_capital(gap.reason)}.", effect)
+    for each in loops:
+        if each.loop.contradicts_annotation:
+            yield _of_loop("wrong annotation", each)
+        elif each.trips.upper_bound not in (None, each.trips.lower_bound):
+            yield _of_loop("range", each)
+
+
+def trips_text(loop: LoopCost) -> str:
+    """`12 trips`, `0 to 200 trips`, `unbounded trips`."""
+    if loop.loop.infinite:
+        return "never ends"
+    trips = loop.trips
+    text = amount_text(trips.lower_bound, trips.upper_bound)
+    return f"{text} trip{'' if text.endswith('least 1') or text == '1' else 's'}" + (
+        "" if trips.proved else " (not proved)"
+    )
+
+
+def _of_loop(kind: str, each: LoopCost) -> Unknown:
+    loop, reason = each.loop, each.loop.reason
+    if loop.contradicts_annotation or not each.trips.proved:
+        reason += f" XLA's annotation says {loop.annotated_trip_count:,}."
+    effect = f"{_capital(trips_text(each))}. An iteration costs {_measures(each.per_iteration)}."
+    return Unknown(kind, loop.instruction.name, str(loop.instruction.source), reason, effect)
+
+
+def _measures(totals: Totals) -> str:
+    text = f"{totals.flops._text('FLOP')}, {totals.bytes_accessed._text('B')} accessed"
+    exchanged = totals.collective_bytes
+    return text if exchanged.upper_bound == 0 else f"{text}, {exchanged._text('B')} in collectives"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,48 @@
+"""A cost in a notebook: a few static tables."""
+
+from .._cost import Cost
+from .._cost.cost import _weight
+from .._cost.display import UNITS
+from .caveats import TITLES, caveats, trips_text, unknowns
+from .section import plain
+from .templates import environment
+
+_MOST_ROWS = 8
+
+
+def notebook_html(cost: Cost) -> str:
+    loops, uncounted = cost.loops, cost.uncounted
+    totals = [[title, getattr(cost, key)._text(UNITS[key])] for key, title in TITLES.items()]
+    totals[1:1] = [[f"FLOPs in {name}", flops._text("FLOP")] for name, flops in cost.flops_by_type.items()]
+    loop_rows = [
+        [
+            each.loop.instruction.name,
+            str(each.loop.instruction.source),
+            trips_text(each),
+            each.per_iteration.flops._text("FLOP"),
+            each.total.flops._text("FLOP"),
+            each.total.bytes_accessed._text("B"),
+        ]
+        for each in sorted(loops, key=lambda each: _weight(plain(each.total.flops)), reverse=True)
+    ]
+    collectives = [
+        [each.kind, each.group_size or "", each.executions, each.bytes._text("B")]
+        for each in cost.collectives
+    ]
+    gaps = [[each.kind, each.name, f"{each.reason} {each.effect}"] for each in unknowns(loops, uncounted)]
+    tables = [
+        (["Loop", "Source", "Trips", "FLOPs per iteration", "FLOPs", "Bytes accessed"], loop_rows),
+        (["Collective", "Group size", "Runs", "Bytes"], collectives),
+        (["Unknown", "Name", "Reason"], gaps),
+    ]
+    return (
+        environment()
+        .get_template("notebook.html")
+        .render(
+            name=cost._analysis.module.name,
+            totals=totals,
+            caveats=caveats(loops, uncounted),
+            tables=tables,
+            most=_MOST_ROWS,
+        )
+    )
