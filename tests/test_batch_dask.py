@@ -115,3 +115,9 @@ def test_a_scheduler_that_is_not_there(monkeypatch):
         status, output, errors = run("analyze", "--scheduler", address, corpus.EXAMPLES[0])
     assert (status, output, errors.count("\n")) == (1, "", 1)
     assert f"cannot reach a Dask scheduler at {address}" in errors
+
+
+def test_a_cluster_gives_the_same_page(cluster, tmp_path):
+    run("analyze", *corpus.EXAMPLES, "--html", tmp_path / "local.html")
+    run("analyze", *corpus.EXAMPLES, "--html", tmp_path / "dask.html", "--scheduler", cluster().address)
+    assert (tmp_path / "dask.html").read_bytes() == (tmp_path / "local.html").read_bytes()

@@ -150,7 +150,7 @@ def test_numbers_past_a_float_keep_their_order_and_digits(report):
     page.get_by_label("Filter Source lines").fill("model")
     sort(page, "Source lines", "FLOPs")
     assert names(page, "Source lines") == ["model.py:1", "model.py:2"]
-    flops = page.locator("tbody tr").first.locator(".amount").nth(1)
+    flops = page.locator("tbody tr").first.locator(".amount").first
     assert flops.get_attribute("title") == f"{size * trips**depth:,}"
 
 

@@ -13,7 +13,8 @@ _MOST_ROWS = 8
 def notebook_html(cost: Cost) -> str:
     loops, uncounted = cost.loops, cost.uncounted
     totals = [[title, getattr(cost, key)._text(UNITS[key])] for key, title in TITLES.items()]
-    totals[1:1] = [[f"FLOPs in {name}", flops._text("FLOP")] for name, flops in cost.flops_by_type.items()]
+    if types := [f"{name}: {flops._text('FLOP')}" for name, flops in cost.flops_by_type.items()]:
+        totals.append(["FLOPs by type", " · ".join(types)])
     loop_rows = [
         [
             each.loop.instruction.name,
@@ -29,11 +30,11 @@ def notebook_html(cost: Cost) -> str:
         [each.kind, each.group_size or "", each.executions, each.bytes._text("B")]
         for each in cost.collectives
     ]
-    gaps = [[each.kind, each.name, f"{each.reason} {each.effect}"] for each in unknowns(loops, uncounted)]
+    gaps = [[each.kind, each.name, each.reason, each.effect] for each in unknowns(loops, uncounted)]
     tables = [
         (["Loop", "Source", "Trips", "FLOPs per iteration", "FLOPs", "Bytes accessed"], loop_rows),
         (["Collective", "Group size", "Runs", "Bytes"], collectives),
-        (["Unknown", "Name", "Reason"], gaps),
+        (["Unknown", "Name", "Reason", "What is known"], gaps),
     ]
     return (
         environment()

@@ -73,7 +73,7 @@ class _Amounts:
         return [self.of(getattr(totals, key), UNITS[key]) for key in _CHARTED]
 
     def measured(self, runs: _Amount, measures: Sequence[_Amount]) -> list[int]:
-        return [self.of_plain(runs), *[self.of_plain(measures[at], unit) for at, unit in _POSITIONS]]
+        return [*[self.of_plain(measures[at], unit) for at, unit in _POSITIONS], self.of_plain(runs)]
 
     def cells(self) -> list[list[object]]:
         return [_cell(*key) for key in self._numbers]
@@ -106,7 +106,7 @@ def _loop(each: LoopCost, amounts: _Amounts) -> Fields:
 
 def _tables(cost: Cost, amounts: _Amounts) -> list[Fields]:
     """In a row, a string is text and a number is an amount."""
-    groups, measured = cost._current.groups, ["Runs", *TITLES.values()]
+    groups, measured = cost._current.groups, [*TITLES.values(), "Runs"]
 
     def grouped(title: str, column: str, key: str) -> Fields:
         rows = [

@@ -93,7 +93,7 @@ function chart(module) {
   });
   measures.pick(Math.max(0, options.findIndex((option) => !option.disabled)));
   new ResizeObserver(() => requestAnimationFrame(refit)).observe(canvas);
-  canvas.onkeydown = ({ key }) => key === "Escape" && path.length > 1 && zoom(path.slice(0, -1));
+  canvas.addEventListener("keydown", ({ key }) => key === "Escape" && path.length > 1 && zoom(path.slice(0, -1)));
 
   const isShared = new Set(module.nestings.map(({ loop }) => loop)).size < module.nestings.length;
   const key = (kind, text) => element("span", {}, element(`i.${kind}`), text);
