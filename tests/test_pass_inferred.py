@@ -1,11 +1,10 @@
 """`decide-conditionals` and `annotate-trip-counts`."""
 
-import itertools
 
 import pytest
 
 import hlocore
-from hlocore._inference.context import Context
+from hlocore._inference.solver import Solver
 from loop_text import counter, loop
 from pass_cases import computation, logged, program, run, tower, unary
 
@@ -186,14 +185,15 @@ def test_a_doubling_call_graph_gets_limited_work(monkeypatch):
     )
     calls = "a = s32[] call(x), to_apply=level60", "b = s32[] call(x), to_apply=plain", "r = s32[] add(a, b)"
     module = hlocore.parse(program(BRANCHES + plain + tower(60, level), "x = s32[] parameter(0)", *calls))
-    work_out, terms = Context._work_out, itertools.count()
+    guarded, budgets = Solver.guarded, []
 
-    def counted(context, term):
-        assert next(terms) < 100_000
-        return work_out(context, term)
+    def noting_the_budget(solver, computation):
+        budgets.append(solver.ranges.left)
+        return guarded(solver, computation)
 
-    monkeypatch.setattr(Context, "_work_out", counted)
+    monkeypatch.setattr(Solver, "guarded", noting_the_budget)
     assert hlocore.Pipeline(DECIDE)(module).passes[0].rewrites == {"decided branch": 1}
+    assert min(budgets) < 1000 < max(budgets) < 100_000
 
 
 def test_nested_conditionals_are_decided_in_one_run():

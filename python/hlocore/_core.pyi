@@ -1,7 +1,9 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeAlias, final
 
 from _typeshed import SupportsRead
+
+from ._inference.range import Range
 
 __version__: str
 
@@ -134,6 +136,38 @@ def checked_remainder(a: int, b: int) -> int | None: ...
 def checked_negate(a: int) -> int | None: ...
 def checked_product(factors: Sequence[int]) -> int | None: ...
 def verify(graph: Graph) -> list[tuple[int | None, str, int | None, int | None, str]]: ...
+
+# The coefficient of each term, and the constant.
+Form = tuple[dict[int, int], int]
+
+def combined(a: Form, b: Form, scale: int, width: int) -> Form:
+    """`a + scale * b`, with each number reduced to the signed range of `width` bits."""
+
+class Ranges:
+    # How many more ranges may be worked out. After that, a term can be anything that its type holds.
+    left: int
+    def __new__(
+        cls,
+        terms: Terms,
+        range_class: type[Range],
+        bounds: Callable[[str, str, str, Sequence[Range]], Range],
+        refine: Callable[[str, str, str, Range, Sequence[Range]], Sequence[Range] | None],
+        opaque: Callable[[int], Generator[int | None, Range, Range]],
+    ) -> Ranges: ...
+    def form(self, term: int) -> Form:
+        """An integer term as a sum of multiples of terms that are not themselves such sums."""
+
+class Context:
+    """The ranges of terms where some facts hold, such as inside one arm of a `select`."""
+
+    def __new__(cls, ranges: Ranges) -> Context: ...
+    def given(self, facts: dict[int, Range]) -> Context:
+        """This context, with terms known to lie in ranges. Nothing is concluded about their operands."""
+    def where(self, term: int, values: Range) -> Context | None:
+        """This context where `term` lies in `values`, with all that follows. `None` if it cannot."""
+    def range(self, term: int) -> Range: ...
+    def span(self, form: Form) -> tuple[int, int]:
+        """The least and greatest value of a form, before it wraps."""
 
 class Snapshot: ...
 

@@ -31,7 +31,7 @@ def possible_branches(module: Module, assume: Assumptions | None = None) -> dict
     from .solver import Solver
 
     solver = Solver(module, assume, portable=True)
-    solver.ranges_left = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
+    solver.ranges.left = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
     for conditional, (is_small, earlier) in questions:
         if earlier and all(len(possible.get(other, ())) != 1 for other in earlier):
             continue
@@ -39,7 +39,7 @@ def possible_branches(module: Module, assume: Assumptions | None = None) -> dict
         term = solver.terms.element(operands[0], (), 0, None) if operands and count else None
         if term is None:
             continue
-        solver.ranges_left = max(solver.ranges_left, _LAST_RANGES)
+        solver.ranges.left = max(solver.ranges.left, _LAST_RANGES)
         context = solver.guarded(graph.parent(conditional))
         # Trying every input walks the whole term, which for a chain of conditionals would be quadratic.
         values = solver.tightest(term, context) if is_small else context.range(term)

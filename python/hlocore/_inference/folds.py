@@ -32,7 +32,7 @@ class Function:
 
     def __call__(self, arguments: Sequence[Range]) -> list[Range]:
         given = zip(self._parameters, arguments, strict=True)
-        solver = self._solver.assuming({term: found for term, found in given if term is not None})
+        solver = self._solver.root.given({term: found for term, found in given if term is not None})
         return [
             Range.of_type(ty) if term is None else solver.range(term)
             for term, ty in zip(self._results, self.types, strict=True)

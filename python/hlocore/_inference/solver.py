@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import weakref
 
 from .. import _core
+from .._core import Context
 from .._errors import HloError
 from .._handles import Computation, Instruction, Module
-from . import linear
-from .context import Context
+from .elementwise import bounds
 from .floats import rounded
-from .range import FALSE, TRUE, Range, bits, is_float, is_integer
+from .range import FALSE, TRUE, Range, is_float, is_integer
+from .refine import refine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,15 +73,15 @@ class Solver:
         self.module = module
         self.portable = portable
         self.step_budget = step_budget
-        # How many more ranges may be worked out. After that, a term can be anything that its type holds.
-        self.ranges_left = math.inf
         self.terms = _core.Terms(module._graph, keep_selects)
-        self.root = Context(self)
+        # The collector cannot see through the core, so a strong reference would never be freed.
+        this = weakref.proxy(self)
+        self.ranges = _core.Ranges(self.terms, Range, bounds, refine, lambda term: this.opaque(term))
+        self.root = Context(self.ranges)
         self._version = module._graph.version
         self._assumed = _assumed_ranges(module, assume or {})
         self._rules = rules or {}
         self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
-        self._forms: dict[int, linear.Form] = {}
         self._guarded: dict[int, tuple[Context, int]] = {}
         self._loops: LoopValues | None = None
 
@@ -114,9 +116,6 @@ class Solver:
         parts = map(self.node, self.terms.closure([term]) if self._assumed else ())
         return any(kind == "opaque" and detail[0] in self._assumed for kind, _, detail, _ in parts)
 
-    def assuming(self, facts: dict[int, Range]) -> Context:
-        return self.root.given(facts)
-
     def range(self, term: int, within: Computation | None = None) -> Range:
         """The range of a term; `within` a computation, with what the conditionals around it imply."""
         return self.tightest(term, self.root if within is None else self.guarded(within._id))
@@ -146,22 +145,6 @@ class Solver:
                 inputs.append((part, int(values.lower), int(values.upper)))
         extremes = self.terms.extremes(term, inputs)
         return (extremes and result.intersect(Range(*extremes))) or result
-
-    def form(self, term: int) -> linear.Form:
-        """An integer term as a sum of multiples of terms that are not themselves such sums."""
-        pending = [term]
-        while term not in self._forms:
-            kind, ty, detail, operands = self.node(top := pending[-1])
-            form: linear.Form | None = None
-            if kind == "constant":
-                form = ({}, detail)
-            elif kind == "apply" and detail in linear.OPERATIONS and ty != "pred":
-                if missing := [operand for operand in operands if operand not in self._forms]:
-                    pending += missing
-                    continue
-                form = linear.form_of(detail, [self._forms[operand] for operand in operands], bits(ty))
-            self._forms[pending.pop()] = form or ({top: 1}, 0)
-        return self._forms[term]
 
     def guarded(self, computation: int) -> Context:
         """What holds whenever a computation runs: the choices of the conditionals that lead to it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._inference.context import Context
+from .._core import Context
 from .._inference.range import FALSE, TRUE
 from .model import Box, Model
 from .ranking import Bounds

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import cached_property
 
-from .._inference.context import Context
+from .._core import Context
 from .._inference.range import TRUE, Range, is_float
 
 TYPE_CHECKING = False

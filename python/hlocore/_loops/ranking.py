@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 
-from .._inference import linear
-from .._inference.context import NEGATED, Context
+from .._core import Context, combined
 from .._inference.range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .model import Model
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._core import Form
 
 # At least and at most so many trips. Either may be infinite.
 Bounds = tuple[float, float]
 
 UNKNOWN: Bounds = (0, math.inf)
 _SWAPPED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE", "EQ": "EQ", "NE": "NE"}
+_NEGATED = {"LT": "GE", "LE": "GT", "GT": "LE", "GE": "LT", "EQ": "NE", "NE": "EQ"}
 _MOST_PARTS = 100
 _MOST_SPLITS = 4
 
@@ -39,19 +43,19 @@ class Ranking:
             [term], [(state, self._model.nexts[state]) for state in states]
         )
         width = bits(self._solver.node(term)[1])
-        change = linear.combined(self._solver.form(after), self._solver.form(term), -1, width)
+        change = combined(self._solver.ranges.form(after), self._solver.ranges.form(term), -1, width)
         return self._span(change, width, trip, _MOST_SPLITS)
 
-    def _span(self, form: linear.Form, width: int, context: Context, splits: int) -> tuple[int, int]:
+    def _span(self, form: Form, width: int, context: Context, splits: int) -> tuple[int, int]:
         """Takes selects apart, so that the counter cancels in `select(p, i + 2, i + 5) - i`."""
         select = max((term for term in form[0] if self._solver.node(term)[2] == "select"), default=None)
         if select is None or not splits:
             return context.span(form)
         predicate, *arms = self._solver.node(select)[3]
-        rest = linear.combined(form, ({select: 1}, 0), -form[0][select], width)
+        rest = combined(form, ({select: 1}, 0), -form[0][select], width)
         spans = [
             self._span(
-                linear.combined(rest, self._solver.form(arm), form[0][select], width),
+                combined(rest, self._solver.ranges.form(arm), form[0][select], width),
                 width,
                 inner,
                 splits - 1,
@@ -83,12 +87,12 @@ class Ranking:
             return min(a[0], b[0]), min(a[1], b[1])
         if operation in ("and", "or"):
             return self._either(term, wanted, running)
-        if operation not in NEGATED or not is_integer(self._solver.node(operands[0])[1]):
+        if operation not in _NEGATED or not is_integer(self._solver.node(operands[0])[1]):
             return UNKNOWN
         trip = running.where(term, truth)
         if trip is None:
             return 0, 0
-        direction = operation if wanted else NEGATED[operation]
+        direction = operation if wanted else _NEGATED[operation]
         a = self._approach(operands[0], direction, operands[1], trip)
         b = self._approach(operands[1], _SWAPPED[direction], operands[0], trip)
         return max(a[0], b[0]), min(a[1], b[1])
@@ -160,7 +164,9 @@ class Ranking:
         if is_fixed:
             gap = _congruent(
                 gap,
-                model.outer.span(linear.combined(solver.form(limit), solver.form(start), -1, bits(ty))),
+                model.outer.span(
+                    combined(solver.ranges.form(limit), solver.ranges.form(start), -1, bits(ty))
+                ),
                 bits(ty),
             )
         if direction == "NE":

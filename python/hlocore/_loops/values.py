@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._inference.context import Context
+from .._core import Context
 from .._inference.range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .boxes import step_boxes
 from .model import Model
@@ -69,7 +69,7 @@ class LoopValues:
 
     def _has_only_counters(self, model: Model) -> bool:
         integers = [state for state in model.nexts if is_integer(self._solver.node(state)[1])]
-        return all(self._solver.form(model.nexts[state])[0].get(state) == 1 for state in integers)
+        return all(self._solver.ranges.form(model.nexts[state])[0].get(state) == 1 for state in integers)
 
     def limiting_inputs(self, loop: int) -> list[int]:
         """The instructions whose values set a loop's upper bound, with only their type to limit them."""

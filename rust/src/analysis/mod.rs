@@ -3,6 +3,7 @@
 pub mod cost;
 pub mod dependencies;
 pub mod lookup;
+pub mod ranges;
 mod reachability;
 
 pub use reachability::Reachability;

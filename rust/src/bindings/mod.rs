@@ -9,6 +9,7 @@ mod evaluate;
 mod graph;
 mod loops;
 mod passes;
+mod ranges;
 mod reachability;
 mod reading;
 mod terms;
@@ -28,6 +29,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     evaluate::register(module)?;
     loops::register(module)?;
     passes::register(module)?;
+    ranges::register(module)?;
     reachability::register(module)?;
     reading::register(module)?;
     terms::register(module)?;

@@ -8,9 +8,10 @@ use super::graph::{Graph, State};
 use crate::analysis::loops::{Recurrence, analyze_loop};
 use crate::analysis::terms::{Slicer, Slices, Term, TermId};
 use crate::eval::{Scalar, ScalarOp};
+use crate::ir::ElementType;
 
 #[pyclass(module = "hlocore._core")]
-struct Terms {
+pub struct Terms {
     graph: Py<Graph>,
     version: u64,
     slices: Option<Slices>,
@@ -27,7 +28,7 @@ fn term_ids(slicer: &Slicer<'_>, ids: &[u32]) -> PyResult<Vec<TermId>> {
     ids.iter().map(|&id| term_id(slicer, id)).collect()
 }
 
-fn operation_name(op: ScalarOp) -> String {
+pub fn operation_name(op: ScalarOp) -> String {
     match op {
         ScalarOp::Plain(opcode) => opcode.name().into(),
         ScalarOp::Compare { direction, total_order } => {
@@ -40,6 +41,11 @@ fn operation_name(op: ScalarOp) -> String {
 }
 
 impl Terms {
+    pub fn term(&self, id: TermId) -> PyResult<(Term, ElementType)> {
+        let terms = self.slices.as_ref().map(Slices::terms).filter(|terms| terms.contains(id));
+        terms.map(|terms| (terms[id].clone(), terms.ty(id))).ok_or_else(|| HloError::new_err("no such term"))
+    }
+
     fn ask<T>(
         &mut self,
         py: Python<'_>,

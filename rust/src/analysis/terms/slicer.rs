@@ -111,6 +111,10 @@ impl Slices {
         let frames = vec![(Frame::Anywhere, false)];
         Self(Terms::default(), Tables { keep_selects, memo, short_loops, frames, frame_ids, paths, path_ids })
     }
+
+    pub fn terms(&self) -> &Terms {
+        &self.0
+    }
 }
 
 const ANYWHERE: u32 = 0;

@@ -1,0 +1,107 @@
+//! What follows for other terms from knowing the range of one.
+
+use std::sync::Arc;
+
+use super::context::Relation;
+use super::{Attempt, Context, Range, Ranges, Rules, Solver};
+use crate::analysis::terms::{Term, TermId};
+use crate::eval::{Direction, ScalarOp};
+use crate::ir::{ElementType, Opcode};
+
+const MAX_FACTS: usize = 64;
+/// How deep the two sides of an `or` that holds are looked into.
+const MAX_SPLITS: u32 = 2;
+
+/// In the order in which they were found.
+type Facts = Vec<(TermId, Range)>;
+
+fn fact(facts: &Facts, term: TermId) -> Option<Range> {
+    facts.iter().find(|(known, _)| *known == term).map(|&(_, range)| range)
+}
+
+impl<R: Rules> Solver<'_, R> {
+    pub(super) fn restrict(
+        &self,
+        context: &Arc<Context>,
+        term: TermId,
+        values: Range,
+    ) -> Attempt<Option<Context>, R> {
+        let Some(facts) = self.implied(context, term, values, MAX_SPLITS)? else { return Ok(None) };
+        let mut inner = Context::new(Some(context), facts.iter().copied().collect());
+        for (term, truth) in facts.into_iter().filter(|(_, range)| range.is_exact()) {
+            if let Some(relation) = self.relation(context, term, truth == Range::TRUE)? {
+                inner.floor = relation.0.terms.iter().fold(inner.floor, |floor, &(term, _)| floor.min(term));
+                inner.relations.push(relation);
+            }
+        }
+        Ok(Some(inner))
+    }
+
+    /// The gap between the sides of an ordering of integers, if it relates several terms.
+    fn relation(&self, context: &Arc<Context>, term: TermId, holds: bool) -> Attempt<Option<Relation>, R> {
+        use Direction::*;
+        let Term::Apply(ScalarOp::Compare { direction, total_order: false }, sides) =
+            self.rules.term(term)?.0
+        else {
+            return Ok(None);
+        };
+        let (small, large, least) = match (direction, holds) {
+            (Lt, true) | (Ge, false) => (sides[0], sides[1], 1),
+            (Le, true) | (Gt, false) => (sides[0], sides[1], 0),
+            (Gt, true) | (Le, false) => (sides[1], sides[0], 1),
+            (Ge, true) | (Lt, false) => (sides[1], sides[0], 0),
+            (Eq | Ne, _) => return Ok(None),
+        };
+        let (Range::Integers(lowest, _), Range::Integers(_, highest)) =
+            (self.need(context, small)?, self.need(context, large)?)
+        else {
+            return Ok(None);
+        };
+        let gap = self.form(large)?.plus(&self.form(small)?, -1, self.rules.term(small)?.1.bits());
+        Ok((gap.terms.len() > 1).then_some((gap, least, highest - lowest)))
+    }
+
+    /// The narrower ranges that follow from one fact, or `None` if it contradicts the context.
+    fn implied(
+        &self,
+        context: &Arc<Context>,
+        term: TermId,
+        values: Range,
+        splits: u32,
+    ) -> Attempt<Option<Facts>, R> {
+        let (mut facts, mut pending) = (Facts::new(), vec![(term, values)]);
+        let current = |facts: &Facts, term| fact(facts, term).map_or_else(|| self.need(context, term), Ok);
+        while let Some((term, values)) = pending.pop().filter(|_| facts.len() < MAX_FACTS) {
+            let known = current(&facts, term)?;
+            let Some(narrowed) = known.intersect(values) else { return Ok(None) };
+            if narrowed == known {
+                continue;
+            }
+            match facts.iter_mut().find(|(known, _)| *known == term) {
+                Some(entry) => entry.1 = narrowed,
+                None => facts.push((term, narrowed)),
+            }
+            let (Term::Apply(op, operands), ty) = self.rules.term(term)? else { continue };
+            let ranges =
+                operands.iter().map(|&operand| current(&facts, operand)).collect::<Result<Ranges, _>>()?;
+            let Some(refined) = self.refine(self.operation(op, ty, &operands)?, narrowed, ranges)? else {
+                return Ok(None);
+            };
+            pending.extend(operands.iter().copied().zip(refined));
+            let is_either = matches!(
+                (op, narrowed),
+                (ScalarOp::Plain(Opcode::And), Range::FALSE) | (ScalarOp::Plain(Opcode::Or), Range::TRUE)
+            );
+            if is_either && splits > 0 && ty == ElementType::Pred {
+                // One side or the other decides it, so what both imply holds.
+                let side = |at: usize| self.implied(context, operands[at], narrowed, splits - 1);
+                if let (Some(a), Some(b)) = (side(0)?, side(1)?) {
+                    pending.extend(
+                        a.iter().filter_map(|&(term, ours)| Some((term, ours.union(fact(&b, term)?)))),
+                    );
+                }
+            }
+        }
+        Ok(Some(facts))
+    }
+}

@@ -1,0 +1,212 @@
+//! Walks terms to find their ranges. What each operation does to a range is for the `Rules` to say.
+//!
+//! A step that meets a range not yet known stops with `Stop::Needs`, and is tried again once it is. So a long
+//! chain takes a stack on the heap, and no lock is held while a rule runs, which may itself ask for ranges.
+
+mod context;
+mod implied;
+mod linear;
+mod range;
+mod walk;
+
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use context::Context;
+use foldhash::HashMap;
+pub use linear::Form;
+pub use range::Range;
+use smallvec::SmallVec;
+
+use super::terms::{Term, TermId};
+use crate::eval::ScalarOp;
+use crate::ir::ElementType;
+
+/// How many answers of rules are kept. Stepping a loop asks the same few questions over and over.
+const MAX_REMEMBERED: usize = 1 << 16;
+
+pub type Ranges = SmallVec<[Range; 3]>;
+
+/// An operation as the rules see it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Operation {
+    pub op: ScalarOp,
+    pub ty: ElementType,
+    /// The type of the last operand.
+    pub operand_type: ElementType,
+}
+
+pub enum Reply {
+    /// `None` asks for any value of the opaque term's own type.
+    Asks(Option<TermId>),
+    Done(Range),
+}
+
+pub trait Rules {
+    type Error;
+    /// The rule for an opaque term, part of the way through.
+    type Inquiry;
+
+    fn term(&self, id: TermId) -> Result<(Term, ElementType), Self::Error>;
+    /// A range that holds the operation on any values of `operands`.
+    fn bounds(&self, operation: Operation, operands: &[Range]) -> Result<Range, Self::Error>;
+    /// The operands, narrowed by knowing the result. `None` if it cannot be.
+    fn refine(
+        &self,
+        operation: Operation,
+        result: Range,
+        operands: &[Range],
+    ) -> Result<Option<Ranges>, Self::Error>;
+    fn inquire(&self, opaque: TermId) -> Result<Self::Inquiry, Self::Error>;
+    /// Goes on with the range that was last asked for. `ty` is the opaque term's.
+    fn resume(
+        &self,
+        inquiry: &Self::Inquiry,
+        answer: Option<Range>,
+        ty: ElementType,
+    ) -> Result<Reply, Self::Error>;
+}
+
+/// What the walks over one table of terms share.
+pub struct Memory {
+    /// How many more ranges may be worked out. After that, a term can be anything that its type holds.
+    pub ranges_left: AtomicI64,
+    forms: Mutex<HashMap<TermId, Form>>,
+    bounds: Mutex<HashMap<(Operation, Ranges), Range>>,
+    refined: Mutex<HashMap<(Operation, Range, Ranges), Option<Ranges>>>,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        let (forms, bounds, refined) = Default::default();
+        Self { ranges_left: i64::MAX.into(), forms, bounds, refined }
+    }
+}
+
+pub struct Solver<'a, R> {
+    pub rules: R,
+    pub memory: &'a Memory,
+}
+
+enum Stop<E> {
+    Needs(Arc<Context>, TermId),
+    Failed(E),
+}
+
+impl<E> From<E> for Stop<E> {
+    fn from(error: E) -> Self {
+        Self::Failed(error)
+    }
+}
+
+type Attempt<T, R> = Result<T, Stop<<R as Rules>::Error>>;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remembered<K: Eq + std::hash::Hash, V: Clone, E>(
+    table: &Mutex<HashMap<K, V>>,
+    key: K,
+    find: impl FnOnce(&K) -> Result<V, E>,
+) -> Result<V, E> {
+    if let Some(known) = locked(table).get(&key) {
+        return Ok(known.clone());
+    }
+    let found = find(&key)?;
+    let mut table = locked(table);
+    if table.len() >= MAX_REMEMBERED {
+        table.clear();
+    }
+    table.insert(key, found.clone());
+    Ok(found)
+}
+
+impl<R: Rules> Solver<'_, R> {
+    pub fn range(&self, context: &Arc<Context>, term: TermId) -> Result<Range, R::Error> {
+        self.persist(|| self.need(context, term))
+    }
+
+    /// `context` where `term` lies in `values`, with all that follows. `None` if it cannot.
+    pub fn restricted(
+        &self,
+        context: &Arc<Context>,
+        term: TermId,
+        values: Range,
+    ) -> Result<Option<Context>, R::Error> {
+        self.persist(|| self.restrict(context, term, values))
+    }
+
+    /// The least and greatest value of a form, before it wraps.
+    pub fn span(&self, context: &Arc<Context>, form: &Form) -> Result<(i128, i128), R::Error> {
+        self.persist(|| self.try_span(context, form))
+    }
+
+    /// An integer term as a sum of multiples of terms that are not themselves such sums.
+    pub fn form(&self, term: TermId) -> Result<Form, R::Error> {
+        let known = |id: &TermId| locked(&self.memory.forms).get(id).cloned();
+        let mut pending = SmallVec::<[TermId; 8]>::new();
+        loop {
+            let Some(top) = pending.pop() else {
+                match known(&term) {
+                    Some(form) => return Ok(form),
+                    None => pending.push(term),
+                }
+                continue;
+            };
+            let form = match self.rules.term(top)? {
+                (Term::Constant(value), _) => {
+                    value.to_int().map(|constant| Form { constant, ..Form::default() })
+                }
+                (Term::Apply(ScalarOp::Plain(opcode), operands), ty)
+                    if Form::is_linear(opcode) && ty.is_integer() =>
+                {
+                    let sides = [operands[0], operands[operands.len() - 1]];
+                    match sides.each_ref().map(known) {
+                        [Some(a), Some(b)] => Form::of(opcode, &a, &b, ty.bits()),
+                        [a, _] => {
+                            pending.extend([top, sides[usize::from(a.is_some())]]);
+                            continue;
+                        }
+                    }
+                }
+                _ => None,
+            };
+            locked(&self.memory.forms).insert(top, form.unwrap_or_else(|| Form::atom(top)));
+        }
+    }
+
+    fn persist<T>(&self, attempt: impl Fn() -> Attempt<T, R>) -> Result<T, R::Error> {
+        loop {
+            match attempt() {
+                Ok(found) => return Ok(found),
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::Needs(context, term)) => self.work_out(context, term)?,
+            }
+        }
+    }
+
+    fn try_span(&self, context: &Arc<Context>, form: &Form) -> Attempt<(i128, i128), R> {
+        let ends = form.terms.iter().map(|&(term, _)| self.need(context, term).map(Range::integers));
+        Ok(form.span(&ends.collect::<Result<SmallVec<[_; 4]>, _>>()?))
+    }
+
+    fn operation(&self, op: ScalarOp, ty: ElementType, operands: &[TermId]) -> Result<Operation, R::Error> {
+        Ok(Operation { op, ty, operand_type: self.rules.term(operands[operands.len() - 1])?.1 })
+    }
+
+    fn bounds(&self, operation: Operation, operands: Ranges) -> Result<Range, R::Error> {
+        remembered(&self.memory.bounds, (operation, operands), |key| self.rules.bounds(operation, &key.1))
+    }
+
+    fn refine(
+        &self,
+        operation: Operation,
+        result: Range,
+        operands: Ranges,
+    ) -> Result<Option<Ranges>, R::Error> {
+        remembered(&self.memory.refined, (operation, result, operands), |key| {
+            self.rules.refine(operation, result, &key.2)
+        })
+    }
+}
