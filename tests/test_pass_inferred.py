@@ -1,6 +1,5 @@
 """`decide-conditionals` and `annotate-trip-counts`."""
 
-
 import pytest
 
 import hlocore

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ._cost import Amount, Cost, LoopCost, Totals
-from ._cost.cost import is_annotated, is_unbounded
+from ._cost import Cost
 from ._cost.display import MEASURES
-from ._handles import Instruction, Module
+from ._handles import Module
 from ._loops.loop import Loop, LoopAnalysis
 from ._record import Record
 from ._schema import new_record, place
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from ._core import _Amount
     from ._schema import Fields
 
 
@@ -49,81 +49,76 @@ def cost_record(path: str | None, cost: Cost, group_by: tuple[str, ...] = ()) ->
     """The record of the module that `cost` belongs to."""
     analysis = cost._analysis
     module, loops = analysis.module, [Loop(analysis, id) for id in analysis.facts()]
-    indices = {loop.instruction: index for index, loop in enumerate(loops)}
-    weighed = {indices[each.loop.instruction]: each for each in cost.loops}
+    indices = {id: index for index, id in enumerate(analysis.facts())}
+    # A batch makes many of these, so they come straight from the core's rows and not from the public values.
+    core = cost._current
+    weighed = {indices[row[0]]: _loop_cost(*row[1:]) for row in core.loops()}
+    reached = sorted(index for index, each in weighed.items() if each["executions"]["upper_bound"] != 0)
     return new_record(
         path,
         name=module.name,
         computation_count=module._graph.computation_count(),
         instruction_count=module.instruction_count,
         opcode_counts=module.opcode_counts(),
-        loops=[_loop(loop, indices) | {"cost": _loop_cost(weighed.get(at))} for at, loop in enumerate(loops)],
+        loops=[_loop(loop, indices, weighed.get(index)) for index, loop in enumerate(loops)],
         cost={
-            **_totals(cost),
-            "flops_by_type": {name: _amount(flops) for name, flops in cost.flops_by_type.items()},
+            **_totals(core.totals()),
+            "flops_by_type": {
+                name: _amount(measures[0]) for name, _, _, measures in core.groups("element_type")
+            },
             "collectives": [
-                {
-                    "kind": each.kind,
-                    "group_size": each.group_size,
-                    "executions": _amount(each.executions),
-                    "bytes": _amount(each.bytes),
-                }
-                for each in cost.collectives
+                {"kind": kind, "group_size": size, "executions": _amount(runs), "bytes": _amount(measures[3])}
+                for kind, size, runs, measures in core.groups("collective")
             ],
-            "unbounded_loops": [index for index, each in weighed.items() if is_unbounded(each)],
-            "annotated_loops": [index for index, each in weighed.items() if is_annotated(each)],
+            "unbounded_loops": [index for index in reached if weighed[index]["trips"]["upper_bound"] is None],
+            "annotated_loops": [index for index in reached if not weighed[index]["trips"]["proved"]],
             "uncounted": [
-                {
-                    "name": each.name,
-                    "reason": each.reason,
-                    "instruction_count": len(each.instructions),
-                    "executions": _amount(each.executions),
-                }
-                for each in cost.uncounted
+                {"name": name, "reason": reason, "instruction_count": len(ids), "executions": _amount(runs)}
+                for name, reason, ids, runs in core.uncounted()
             ],
             "by": {key: cost.by(key) for key in group_by},
         },
     )
 
 
-def _amount(amount: Amount) -> Fields:
-    return {"lower_bound": amount.lower_bound, "upper_bound": amount.upper_bound, "proved": amount.proved}
+def _amount(amount: _Amount) -> Fields:
+    return {"lower_bound": amount[0], "upper_bound": amount[1], "proved": amount[2]}
 
 
-def _totals(totals: Totals | Cost) -> Fields:
-    return {measure: _amount(getattr(totals, measure)) for measure in MEASURES}
+def _totals(measures: list[_Amount]) -> Fields:
+    return {name: _amount(measures[at]) for at, name in enumerate(MEASURES)}
 
 
-def _loop_cost(cost: LoopCost | None) -> Fields | None:
-    if cost is None:
-        return None
+def _loop_cost(trips: _Amount, runs: _Amount, once: list[_Amount], total: list[_Amount]) -> Fields:
     return {
-        "trips": _amount(cost.trips),
-        "executions": _amount(cost.executions),
-        "per_iteration": _totals(cost.per_iteration),
-        "total": _totals(cost.total),
+        "trips": _amount(trips),
+        "executions": _amount(runs),
+        "per_iteration": _totals(once),
+        "total": _totals(total),
     }
 
 
-def _loop(loop: Loop, indices: dict[Instruction, int]) -> Fields:
-    source = loop.instruction.source
+def _loop(loop: Loop, indices: dict[int, int], cost: Fields | None) -> Fields:
+    facts, graph, noted = loop._facts, loop.instruction._module._graph, loop.annotated_trip_count
+    file, line, _, function = graph.innermost_frame(facts.instruction)
     return {
         **place(loop.instruction),
-        "parents": [indices[parent.instruction] for parent in loop.parents],
-        "trip_count": loop.trip_count,
-        "lower_bound": loop.lower_bound,
-        "upper_bound": loop.upper_bound,
-        "infinite": loop.infinite,
+        "parents": [indices[parent] for parent in facts.parents],
+        "trip_count": facts.lower if facts.lower == facts.upper else None,
+        "lower_bound": facts.lower,
+        "upper_bound": facts.upper,
+        "infinite": facts.infinite,
         "reason": loop.reason,
         "depends_on": [place(instruction) for instruction in loop.depends_on],
-        "annotated_trip_count": loop.annotated_trip_count,
-        "contradicts_annotation": loop.contradicts_annotation,
-        "induction_index": loop.induction_index,
+        "annotated_trip_count": noted,
+        "contradicts_annotation": noted is not None and loop.contradicts_annotation,
+        "induction_index": facts.induction_index,
         "auxiliary_indices": list(loop.auxiliary_indices),
         "source": {
-            "file": source.file,
-            "line": source.line,
-            "function": source.function,
-            "op_name": source.op_name,
+            "file": file,
+            "line": line,
+            "function": function,
+            "op_name": graph.op_name(facts.instruction),
         },
+        "cost": cost,
     }

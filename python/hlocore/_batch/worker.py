@@ -1,5 +1,6 @@
 """A worker process. It reads pickles on standard input, and answers with pickles on standard output."""
 
+import gc
 import os
 import pickle
 import sys
@@ -11,6 +12,7 @@ from .inputs import Input
 from .job import analyze_some
 
 READY = b"hlocore worker ready\n"
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def serve() -> None:
@@ -34,6 +36,9 @@ def _answer(requests: BufferedIOBase, replies: BufferedIOBase) -> None:
     settings = pickle.loads(packed)
     chunks: SimpleQueue[list[Input]] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, chunks), daemon=True).start()
+    # A record is thousands of small dicts, and looking through them for cycles finds none.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     replies.write(READY)
     while True:
         replies.flush()

@@ -43,4 +43,4 @@ def encoded(record: dict[str, object]) -> str:
     """A record as one line of ASCII."""
     import json
 
-    return json.dumps(record)
+    return json.dumps(record, check_circular=False)

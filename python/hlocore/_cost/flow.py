@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # Ranges take milliseconds for each loop. Further copies keep what the core and the shared loop give.
 _MOST_TIGHTENED_COPIES = 64
+# A selector that is a long way from its inputs is hardly ever decided.
+_BRANCH_RANGES = 1 << 12
 _MOST_TRIPS = 2**128 - 1
 
 
@@ -23,17 +25,17 @@ def weigh(analysis: LoopAnalysis, stated: list[tuple[int, list[int | None]]]) ->
     """The core's cost. Where a count or a branch is open, each call site is looked at on its own."""
     module, loops = analysis.module, analysis.facts()
     conditionals = module._graph.find("conditional")
-    branches = possible_branches(module, analysis.assume) if conditionals else {}
+    branches = possible_branches(module, _BRANCH_RANGES, analysis.assume) if conditionals else {}
     open_sites = [id for id, facts in loops.items() if facts.may_gain_from_ranges]
     open_sites += [id for id in conditionals if len(branches.get(id, ())) != 1]
-    unshared = _core.unshare(module._graph, open_sites) if open_sites else None
+    unshared = _core.unshare(module._graph, open_sites, bool(analysis.assume)) if open_sites else None
     origins = None
     if unshared is not None:
         graph, origins = unshared
         module = Module(graph)
         loops = _loops_of_copy(module, origins, analysis)
         if conditionals:
-            known, own = branches, possible_branches(module, analysis.assume)
+            known, own = branches, possible_branches(module, _BRANCH_RANGES, analysis.assume)
             choices = ((id, own.get(id) or known.get(origins.of(id))) for id in graph.find("conditional"))
             branches = {id: taken for id, taken in choices if taken}
     trips = [_trips(module, facts) for facts in loops.values()]
@@ -51,7 +53,7 @@ def _loops_of_copy(copy: Module, origins: _core.Origins, analysis: LoopAnalysis)
         and (origin := origins.of(facts.instruction)) in copied
         and shared[origin].may_gain_from_ranges
     ]
-    analysis.tighten(copy, unsettled[:_MOST_TIGHTENED_COPIES])
+    analysis.tighten(copy, found, unsettled[:_MOST_TIGHTENED_COPIES])
     for facts in found:
         facts.inherit(shared[origins.of(facts.instruction)])
     return {facts.instruction: facts for facts in found}

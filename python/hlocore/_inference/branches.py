@@ -10,15 +10,15 @@ if TYPE_CHECKING:
     from .range import Range
     from .solver import Assumptions
 
-# A shared call graph has exponentially many terms. The ranges that one run works out are limited to a start
-# and a share for each instruction. Once those are spent, each selector gets only a few.
-_FIRST_RANGES = 1 << 14
-_RANGES_PER_INSTRUCTION = 16
+# Once the budget is spent, each selector gets only this many ranges.
 _LAST_RANGES = 1 << 7
 
 
-def possible_branches(module: Module, assume: Assumptions | None = None) -> dict[int, list[int]]:
-    """The numbers of the branches, by the id of a conditional. One that is left out may take any."""
+def possible_branches(module: Module, budget: int, assume: Assumptions | None = None) -> dict[int, list[int]]:
+    """The numbers of the branches, by the id of a conditional. One that is left out may take any.
+
+    `budget` limits the ranges that are worked out, since a shared call graph has exponentially many terms.
+    """
     graph = module._graph
     decided, questions = _core.sort_selectors(graph)
     possible = {conditional: [branch] for conditional, branch in decided}
@@ -31,7 +31,7 @@ def possible_branches(module: Module, assume: Assumptions | None = None) -> dict
     from .solver import Solver
 
     solver = Solver(module, assume, portable=True)
-    solver.ranges.left = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
+    solver.ranges.left = budget
     for conditional, (is_small, earlier) in questions:
         if earlier and all(len(possible.get(other, ())) != 1 for other in earlier):
             continue

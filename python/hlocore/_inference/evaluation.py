@@ -33,23 +33,21 @@ _EVALUATED = frozenset(
     )
 )
 
-# For each instruction and the terms of its operands, the result, or `None` if there is none.
-_results: weakref.WeakKeyDictionary[Solver, dict[tuple[int | None, ...], Any]] = weakref.WeakKeyDictionary()
+# For each instruction its operands' arrays, and for it and their terms the result. Either may be `None`.
+_results: weakref.WeakKeyDictionary[Solver, dict[object, Any]] = weakref.WeakKeyDictionary()
 
 
 def evaluated(site: Site) -> Asking[Range | None]:
     """The exact range of `site`, if its operands are small and known."""
     instruction = site.instruction
-    if instruction.opcode not in _EVALUATED or _count(instruction.shape) > MOST_ELEMENTS:
+    if instruction.opcode not in _EVALUATED:
         return None
-    operands = instruction.operands
-    if sum(_count(operand.shape) for operand in operands) > MOST_ELEMENTS:
-        return None
-    if site.solver.portable and not _is_portable(instruction):
-        return None
-    arrays = [(i, path, leaf) for i, operand in enumerate(operands) for path, leaf in leaves(operand.shape)]
-    key = (instruction._id, *[site.operand(index, ANY, path) for index, path, _ in arrays])
     results = _results.setdefault(site.solver, {})
+    if instruction._id not in results:
+        results[instruction._id] = _operand_arrays(instruction, site.solver.portable)
+    if (arrays := results[instruction._id]) is None:
+        return None
+    key = (instruction._id, *[site.operand(index, ANY, path) for index, path, _ in arrays])
     if key not in results:
         numbers: list[list[float]] = []
         for index, path, leaf in arrays:
@@ -68,6 +66,18 @@ def evaluated(site: Site) -> Asking[Range | None]:
     for index in site.path:
         result = result[index]
     return range_of_array(result, site.ty, site.element)
+
+
+def _operand_arrays(
+    instruction: Instruction, portable: bool
+) -> list[tuple[int, tuple[int, ...], Shape]] | None:
+    """The operand number, path and shape of each array, or `None` if the instruction is not to be run."""
+    operands = instruction.operands
+    if max(_count(instruction.shape), sum(_count(operand.shape) for operand in operands)) > MOST_ELEMENTS:
+        return None
+    if portable and not _is_portable(instruction):
+        return None
+    return [(i, path, leaf) for i, operand in enumerate(operands) for path, leaf in leaves(operand.shape)]
 
 
 def range_of_array(array: Any, ty: str, element: int) -> Range:

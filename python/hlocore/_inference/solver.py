@@ -83,7 +83,9 @@ class Solver:
         self._rules = rules or {}
         self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
         self._guarded: dict[int, tuple[Context, int]] = {}
-        self._loops: LoopValues | None = None
+        self.core_trips: dict[int, tuple[int, int | None, bool]] = {}
+        self.loop_trips: dict[int, tuple[float, float]] = {}
+        self.open_loops: set[int] = set()
 
     @property
     def is_stale(self) -> bool:
@@ -91,11 +93,10 @@ class Solver:
 
     @property
     def loops(self) -> LoopValues:
-        if self._loops is None:
-            from .._loops.values import LoopValues
+        from .._loops.values import LoopValues
 
-            self._loops = LoopValues(self)
-        return self._loops
+        # It is not kept, since a cycle would hold on to the module until the next collection.
+        return LoopValues(self)
 
     def term(self, instruction: Instruction, element: int = ANY, path: Sequence[int] = ()) -> int | None:
         """The term of an element wherever its instruction is reached, or `None` if there is none."""
@@ -113,7 +114,7 @@ class Solver:
 
     def reads_assumption(self, term: int) -> bool:
         """Whether a term is made from a parameter that was given a range."""
-        parts = map(self.node, self.terms.closure([term]) if self._assumed else ())
+        parts = map(self.node, self.terms.leaves([term]) if self._assumed else ())
         return any(kind == "opaque" and detail[0] in self._assumed for kind, _, detail, _ in parts)
 
     def range(self, term: int, within: Computation | None = None) -> Range:
@@ -136,9 +137,9 @@ class Solver:
         for part in parts:
             kind, ty, _, _ = self.node(part)
             if kind not in ("apply", "constant"):
-                values = context.range(part)
                 if not is_integer(ty):
                     return result
+                values = context.range(part)
                 work *= int(values.upper - values.lower) + 1
                 if work > _MOST_TRIED:
                     return result

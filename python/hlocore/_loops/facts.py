@@ -34,7 +34,7 @@ class Facts:
         self.lower = self.lower if self.upper is None else min(self.lower, self.upper)
 
     def tighten(self, values: LoopValues) -> None:
-        lower, upper = values.trips(self.instruction, (self.lower, self.upper, self.infinite))
+        lower, upper = values.trips(self.instruction)
         if lower == _INFINITY:
             self.lower, self.infinite, self.method = 1, True, "ranges"
             return

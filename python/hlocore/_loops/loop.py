@@ -38,15 +38,17 @@ class LoopAnalysis:
 
     def _find(self) -> dict[int, Facts]:
         found = [Facts(facts) for facts in _core.analyze_loops(self.module._graph, self.step_budget)]
-        self.tighten(self.module, [facts for facts in found if facts.may_gain_from_ranges])
+        self.tighten(self.module, found, [facts for facts in found if facts.may_gain_from_ranges])
         return {facts.instruction: facts for facts in found}
 
-    def tighten(self, module: Module, unsettled: list[Facts]) -> None:
-        """Adds what ranges tell of some loops of the module, or of a copy of it."""
+    def tighten(self, module: Module, found: list[Facts], unsettled: list[Facts]) -> None:
+        """Adds what ranges tell of some of the loops `found` in the module, or in a copy of it."""
         if unsettled or self.assume:
             from .._inference.solver import Solver
 
-            values = Solver(module, self.assume, portable=True, step_budget=self.step_budget).loops
+            solver = Solver(module, self.assume, portable=True, step_budget=self.step_budget)
+            solver.core_trips = {each.instruction: (each.lower, each.upper, each.infinite) for each in found}
+            values = solver.loops
             for facts in unsettled:
                 facts.tighten(values)
 

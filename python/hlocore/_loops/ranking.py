@@ -20,6 +20,7 @@ _SWAPPED = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE", "EQ": "EQ", "NE": "N
 _NEGATED = {"LT": "GE", "LE": "GT", "GT": "LE", "GE": "LT", "EQ": "NE", "NE": "EQ"}
 _MOST_PARTS = 100
 _MOST_SPLITS = 4
+_FEW_LANES = 8
 
 
 class Ranking:
@@ -82,7 +83,7 @@ class Ranking:
             return self._streak(operands[0], not wanted, running)
         if operation == ("and" if wanted else "or"):
             # The smaller side goes first, so that a long test of data cannot use up the limit on parts.
-            sides = sorted(operands, key=lambda side: len(self._solver.terms.closure([side])))
+            sides = sorted(operands, key=lambda side: self._solver.terms.sizes([side], _MOST_PARTS**2))
             a, b = (self._streak(side, wanted, running) for side in sides)
             return min(a[0], b[0]), min(a[1], b[1])
         if operation in ("and", "or"):
@@ -124,7 +125,9 @@ class Ranking:
             self._parts = parts + (_MOST_PARTS - parts) // 2
             trip = running.where(lane, TRUE if wanted else FALSE)
             streaks.append((0, 0) if trip is None else self._streak(lane, wanted, trip))
-        self._parts = _MOST_PARTS if len(lanes) > 8 else self._parts
+            if streaks[-1][1] == math.inf and len(streaks) >= _FEW_LANES:
+                break
+        self._parts = _MOST_PARTS if len(lanes) > _FEW_LANES else self._parts
         upper = max(upper for _, upper in streaks)
         return max(lower for lower, _ in streaks), upper if upper < math.inf and self._freeze(
             lanes, wanted

@@ -32,17 +32,17 @@ def _is_settled(bounds: Bounds) -> bool:
 
 class LoopValues:
     def __init__(self, solver: Solver) -> None:
-        self._solver = solver
-        self._trips: dict[int, Bounds] = {}
-        self._open: set[int] = set()
+        self._solver, self._trips, self._open = solver, solver.loop_trips, solver.open_loops
 
     def _model(self, loop: int, *also: int) -> Model:
         return Model(self._solver, loop, self._solver.guarded(self._solver.module._graph.parent(loop)), also)
 
-    def trips(self, loop: int, known: tuple[int, int | None, bool] | None = None) -> Bounds:
-        """Tightens the bounds that the core found, which it is asked for unless they are `known`."""
+    def trips(self, loop: int) -> Bounds:
+        """Tightens the bounds that the core found, which it is asked for unless the solver has them."""
         if loop not in self._trips:
-            lower, upper, infinite = known or self._solver.terms.trips(loop, self._solver.step_budget)
+            lower, upper, infinite = self._solver.core_trips.get(loop) or self._solver.terms.trips(
+                loop, self._solver.step_budget
+            )
             bounds = self._trips[loop] = (
                 math.inf if infinite else lower,
                 math.inf if upper is None else upper,
@@ -54,9 +54,7 @@ class LoopValues:
     def _tightened(self, model: Model, bounds: Bounds) -> Bounds:
         bounds = _both(bounds, Ranking(model, model.outer).trips())
         attempts: list[Callable[[], Bounds]] = [
-            lambda: Ranking(
-                model, model.outer.given(model.invariant(_FLOAT_PATIENCE if bounds[0] > 1000 else 2))
-            ).trips(),
+            lambda: Ranking(model, model.invariant(_FLOAT_PATIENCE if bounds[0] > 1000 else 2)).trips(),
             lambda: step_boxes(model, split=False),
             lambda: step_boxes(model, split=True),
         ]
@@ -77,7 +75,7 @@ class LoopValues:
         if model.is_malformed:
             return []
         free = {}
-        for part in solver.terms.closure([model.condition, *model.starts.values(), *model.nexts.values()]):
+        for part in solver.terms.leaves([model.condition, *model.starts.values(), *model.nexts.values()]):
             kind, ty, detail, _ = solver.node(part)
             if (
                 kind == "opaque"
@@ -140,8 +138,7 @@ class LoopValues:
                     solver.module._graph.operands(loop)[0], site.path, site.element, None
                 )
                 return site.full if start is None else model.outer.range(start)
-            box = model.invariant()
-            tested = model.outer.given(box)
+            tested = model.invariant()
             values = ((outcome and tested.where(model.condition, outcome)) or tested).range(state)
             return values.intersect(self._counted(model, state, tested, outcome) or values) or values
         finally:
@@ -159,7 +156,7 @@ class LoopValues:
             return None
         counts = (fewest if outcome == FALSE else 0, max(0, most - (outcome == TRUE)))
         moves = [int(count) * amount for count in counts for amount in step]
-        first = model.first_box()[state]
+        first = model.first(state)
         return wrapped(ty, int(first.lower) + min(moves), int(first.upper) + max(moves))
 
 

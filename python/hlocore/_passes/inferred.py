@@ -10,9 +10,13 @@ if TYPE_CHECKING:
     from .._handles import Module
     from .builtin import Outcome, Threads
 
+_FIRST_RANGES = 1 << 14
+_RANGES_PER_INSTRUCTION = 16
+
 
 def decide_conditionals(module: Module, threads: Threads) -> Outcome:
-    decided = [(id, taken[0]) for id, taken in possible_branches(module).items() if len(taken) == 1]
+    budget = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
+    decided = [(id, taken[0]) for id, taken in possible_branches(module, budget).items() if len(taken) == 1]
     return _core.take_branches(module._graph, decided, threads) if decided else ((), ())
 
 

@@ -137,11 +137,18 @@ impl Origins {
 }
 
 #[pyfunction]
-fn unshare(py: Python<'_>, graph: &Graph, sites: Vec<u32>) -> PyResult<Option<(Graph, Origins)>> {
+fn unshare(
+    py: Python<'_>,
+    graph: &Graph,
+    sites: Vec<u32>,
+    is_data_ranged: bool,
+) -> PyResult<Option<(Graph, Origins)>> {
     let state = &*graph.read(py);
     let sites = state.instruction_ids(&sites)?;
+    let calls = state.calls(py);
+    let is_worth_it = || cost::varies_by_caller(state, calls, &sites, is_data_ranged);
     Ok(py
-        .detach(|| rewrite::unshare(state, &sites))
+        .detach(|| rewrite::unshare(state, &sites, is_worth_it))
         .map(|(copy, origins)| (Graph::new(copy), Origins(origins))))
 }
 

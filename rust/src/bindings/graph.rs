@@ -11,7 +11,7 @@ use super::errors::HloError;
 use super::values::{Written, written};
 use crate::analysis::CallGraph;
 use crate::analysis::lookup::{self, Groups, Names};
-use crate::ir::{CompId, InstId, Key, Module, Opcode};
+use crate::ir::{CompId, Frame, InstId, Key, Module, Opcode};
 use crate::rewrite::{Editor, Links, Outcome, Rewriter, Snapshot, Tally};
 use crate::text;
 
@@ -218,6 +218,10 @@ pub fn plain(ids: &[InstId]) -> Vec<u32> {
 /// File, line, column and function.
 type FrameParts = (Option<String>, Option<u32>, Option<u32>, Option<String>);
 
+fn frame_parts(frame: Frame<'_>) -> FrameParts {
+    (frame.file.map(String::from), frame.line, frame.column, frame.function.map(String::from))
+}
+
 #[pymethods]
 impl Graph {
     #[getter]
@@ -398,17 +402,22 @@ impl Graph {
         self.instruction(py, id, |module, id| module.text(id, Key::Metadata).unwrap_or_default().to_owned())
     }
 
+    fn backend_config(&self, py: Python<'_>, id: u32) -> PyResult<String> {
+        self.instruction(py, id, |module, id| {
+            module.text(id, Key::BackendConfig).unwrap_or_default().to_owned()
+        })
+    }
+
     fn op_name(&self, py: Python<'_>, id: u32) -> PyResult<Option<String>> {
         self.instruction(py, id, |module, id| module.metadata_field(id, "op_name").map(String::from))
     }
 
+    fn innermost_frame(&self, py: Python<'_>, id: u32) -> PyResult<FrameParts> {
+        self.instruction(py, id, |module, id| frame_parts(module.stack(id).next().unwrap_or_default()))
+    }
+
     fn stack(&self, py: Python<'_>, id: u32) -> PyResult<Vec<FrameParts>> {
-        self.instruction(py, id, |module, id| {
-            let frames = module.stack(id);
-            frames
-                .map(|f| (f.file.map(String::from), f.line, f.column, f.function.map(String::from)))
-                .collect()
-        })
+        self.instruction(py, id, |module, id| module.stack(id).map(frame_parts).collect())
     }
 
     fn instruction_text(&self, py: Python<'_>, id: u32) -> PyResult<String> {

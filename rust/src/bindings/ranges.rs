@@ -9,10 +9,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::terms::{Terms, operation_name};
-use crate::analysis::ranges::{self, Form, Memory, Operation, Range, Reply, Rules, Solver};
+use crate::analysis::ranges::{
+    self, Form, Memory, Operation, Range, RangedLoop, RangedVariable, Reply, Rules, Solver,
+};
 use crate::analysis::terms::{Term, TermId};
-use crate::eval::ScalarOp;
-use crate::ir::{ElementType, Opcode};
+use crate::ir::ElementType;
 
 /// The coefficient of each term, and the constant.
 type PlainForm<'py> = (Bound<'py, PyDict>, i128);
@@ -106,9 +107,7 @@ impl<'py> Rules for PythonRules<'_, 'py> {
             self.plain_all(operands)?,
         );
         let refined = self.1.refine.bind(self.0).call1(arguments)?;
-        // Only the predicate of a select has another type than the last operand.
-        let first = if op == ScalarOp::Plain(Opcode::Select) { ElementType::Pred } else { operand_type };
-        let types = [first, operand_type, operand_type];
+        let types = (0..operands.len()).map(|index| operation.operand_type(index));
         let read = || refined.try_iter()?.zip(types).map(|(range, ty)| read_range(&range?, ty)).collect();
         (!refined.is_none()).then(read).transpose()
     }
@@ -169,7 +168,24 @@ struct Context {
     context: Arc<ranges::Context>,
 }
 
+/// A variable's state, its first range, and its next value if that is followed.
+type PlainVariable<'py> = (u32, Bound<'py, PyAny>, Option<u32>);
+
 impl Context {
+    fn ranged_loop(
+        &self,
+        py: Python<'_>,
+        condition: u32,
+        variables: Vec<PlainVariable<'_>>,
+    ) -> PyResult<RangedLoop> {
+        let read = |(state, first, next): PlainVariable<'_>| {
+            let (state, first) = PythonRules(py, self.ranges.get()).fact(state, &first)?;
+            Ok(RangedVariable { state, first, next: next.map(TermId) })
+        };
+        let variables = variables.into_iter().map(read).collect::<PyResult<_>>()?;
+        Ok(RangedLoop { outer: self.context.clone(), condition: TermId(condition), variables })
+    }
+
     fn child(&self, py: Python<'_>, context: ranges::Context) -> Self {
         Self { ranges: self.ranges.clone_ref(py), context: Arc::new(context) }
     }
@@ -197,6 +213,31 @@ impl Context {
     fn range<'py>(&self, py: Python<'py>, term: u32) -> PyResult<Bound<'py, PyAny>> {
         let solver = self.ranges.get().solver(py);
         solver.rules.plain(solver.range(&self.context, TermId(term))?)
+    }
+
+    fn invariant(
+        &self,
+        py: Python<'_>,
+        condition: u32,
+        variables: Vec<PlainVariable<'_>>,
+        patience: i64,
+    ) -> PyResult<Self> {
+        let model = self.ranged_loop(py, condition, variables)?;
+        Ok(self.child(py, self.ranges.get().solver(py).invariant(&model, patience)?))
+    }
+
+    fn step(
+        &self,
+        py: Python<'_>,
+        condition: u32,
+        variables: Vec<PlainVariable<'_>>,
+        choices: Vec<u32>,
+        most_trips: u64,
+        most_regions: u64,
+    ) -> PyResult<(u64, Option<u64>)> {
+        let choices: Vec<_> = choices.into_iter().map(TermId).collect();
+        let model = self.ranged_loop(py, condition, variables)?;
+        self.ranges.get().solver(py).step(&model, &choices, most_trips, most_regions)
     }
 
     fn span(&self, py: Python<'_>, form: PlainForm<'_>) -> PyResult<(i128, i128)> {

@@ -15,10 +15,14 @@ pub struct Terms {
     graph: Py<Graph>,
     version: u64,
     slices: Option<Slices>,
+    /// The last one asked for. One loop is modelled several times in a row.
+    recurrence: Option<(u32, Vec<u32>, Option<PlainRecurrence>)>,
 }
 
 /// A variable's state, start and next value.
 type Variable = (u32, u32, Option<u32>);
+/// The condition and the variables.
+type PlainRecurrence = (u32, Vec<Variable>);
 
 fn term_id(slicer: &Slicer<'_>, id: u32) -> PyResult<TermId> {
     slicer.terms.contains(TermId(id)).then_some(TermId(id)).ok_or_else(|| HloError::new_err("no such term"))
@@ -66,7 +70,7 @@ impl Terms {
     #[new]
     fn new(py: Python<'_>, graph: Py<Graph>, keep_selects: bool) -> Self {
         let version = graph.get().read(py).version;
-        Self { graph, version, slices: Some(Slices::new(keep_selects)) }
+        Self { graph, version, slices: Some(Slices::new(keep_selects)), recurrence: None }
     }
 
     /// An element of an instruction, in the calling context of the opaque term `beside` if there is one.
@@ -133,6 +137,25 @@ impl Terms {
         })
     }
 
+    /// The number of terms in each root, or some number past `limit`.
+    fn sizes(&mut self, py: Python<'_>, roots: Vec<u32>, limit: usize) -> PyResult<Vec<usize>> {
+        self.ask(py, |slicer, _| {
+            Ok(term_ids(slicer, &roots)?
+                .into_iter()
+                .map(|root| slicer.terms.nearest([root], limit).len())
+                .collect())
+        })
+    }
+
+    /// Those terms of the closure that have no operands and are not constants.
+    fn leaves(&mut self, py: Python<'_>, roots: Vec<u32>) -> PyResult<Vec<u32>> {
+        self.ask(py, |slicer, _| {
+            let parts = slicer.terms.closure(term_ids(slicer, &roots)?).into_iter();
+            let is_leaf = |&id: &TermId| matches!(slicer.terms[id], Term::State(_) | Term::Opaque(_));
+            Ok(parts.filter(is_leaf).map(|id| id.0).collect())
+        })
+    }
+
     fn truth(&mut self, py: Python<'_>, value: bool) -> PyResult<u32> {
         self.ask(py, |slicer, _| Ok(slicer.terms.constant(Scalar::pred(value)).0))
     }
@@ -174,15 +197,22 @@ impl Terms {
         py: Python<'_>,
         r#loop: u32,
         also: Vec<u32>,
-    ) -> PyResult<Option<(u32, Vec<Variable>)>> {
-        self.ask(py, |slicer, state| {
+    ) -> PyResult<Option<PlainRecurrence>> {
+        if let Some((_, _, known)) =
+            self.recurrence.as_ref().filter(|last| (last.0, &last.1) == (r#loop, &also))
+        {
+            return Ok(known.clone());
+        }
+        let found = self.ask(py, |slicer, state| {
             let also = term_ids(slicer, &also)?;
             Ok(Recurrence::of(slicer, state.instruction_id(r#loop)?, &also).map(|recurrence| {
                 let variables =
                     recurrence.variables.iter().map(|v| (v.state.0, v.start.0, v.next.map(|id| id.0)));
                 (recurrence.condition.0, variables.collect())
             }))
-        })
+        })?;
+        self.recurrence = Some((r#loop, also, found.clone()));
+        Ok(found)
     }
 
     /// The bounds on one loop's trips that need no ranges, and whether it never ends.

@@ -9,8 +9,13 @@ use crate::ir::{CompId, InstId, Module, Value};
 const MIN_BUDGET: usize = 1 << 16;
 
 /// Copies the shared computations on the ways to `sites`, nearest to the entry first, while the budget lasts.
-/// Gives the new module and the original of each instruction, or `None` if nothing on those ways is shared.
-pub fn unshare(module: &Module, sites: &[InstId]) -> Option<(Module, Vec<InstId>)> {
+/// Gives the new module and the original of each instruction, or `None` if nothing on those ways is shared,
+/// or if it is not worth it.
+pub fn unshare(
+    module: &Module,
+    sites: &[InstId],
+    is_worth_it: impl FnOnce() -> bool,
+) -> Option<(Module, Vec<InstId>)> {
     let mut is_on_way = vec![false; module.computation_id_limit()];
     sites.iter().for_each(|&id| is_on_way[module[id].computation.index()] = true);
     let (mut is_taken, mut is_any_shared) = (vec![false; is_on_way.len()], false);
@@ -22,7 +27,7 @@ pub fn unshare(module: &Module, sites: &[InstId]) -> Option<(Module, Vec<InstId>
             }
         }
     }
-    if !is_any_shared {
+    if !is_any_shared || !is_worth_it() {
         return None;
     }
     let (mut copy, mut links) = (module.clone(), Links::default());

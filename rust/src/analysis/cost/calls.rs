@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::amount::Amount;
 use super::arithmetic::applications;
 use super::site::{Count, Gap, Site, dimension};
-use crate::ir::{CompId, InstId, Key, Opcode, Value};
+use crate::ir::{CompId, Form, InstId, Key, Opcode, Value};
 
 /// What other analyses know of loops and conditionals. One that is left out can do anything.
 #[derive(Default)]
@@ -41,6 +41,9 @@ pub(super) fn list_calls(site: &Site<'_>, flow: &ControlFlow, calls: &mut Vec<Ca
         gap = gap.or(count.err());
         count.map_or(Amount::UNKNOWN, Amount::exactly)
     };
+    if site.opcode.is_elementwise() {
+        return None;
+    }
     let named = |key| module.callee(id, key);
     match (site.opcode, named(Key::ToApply).or_else(|| named(Key::Calls))) {
         // These repeat the callee of their start.
@@ -76,7 +79,9 @@ pub(super) fn list_calls(site: &Site<'_>, flow: &ControlFlow, calls: &mut Vec<Ca
             taken.into_iter().for_each(|branch| push(branch, times.clone(), Manner::Branch));
         }
         _ => {
-            for &attribute in module.attributes(id) {
+            for &attribute in
+                module.attributes(id).iter().filter(|attribute| attribute.key.form() != Form::Text)
+            {
                 let callees = match &module.value(attribute) {
                     Value::Computation(callee) => vec![*callee],
                     Value::Computations(callees) => callees.to_vec(),

@@ -96,6 +96,8 @@ impl Cost {
                 (Some(site().working_type().map_or("unknown", |element| element.name()).into()), None)
             }
             Grouping::Collective => {
+                let opcode = module[id].wrapped.unwrap_or(module[id].opcode);
+                (opcode.is_collective() || opcode == Opcode::Send).then_some(())?;
                 (Some(collective::kind(&site())?.name().into()), collective::group_size(&site()))
             }
         })

@@ -5,6 +5,7 @@
 
 mod amount;
 mod arithmetic;
+mod call_sites;
 mod calls;
 mod collective;
 mod groups;
@@ -18,6 +19,7 @@ use foldhash::HashMap;
 
 pub use amount::{Amount, Totals};
 use amount::{FLOPS, Sum, TRANSCENDENTALS};
+pub use call_sites::varies_by_caller;
 pub use calls::ControlFlow;
 use calls::{Call, Manner, list_calls};
 pub use groups::{Group, Grouping, Uncounted};
@@ -27,7 +29,7 @@ use site::{Site, Size};
 pub use work::StatedWork;
 use work::WorkRules;
 
-use crate::ir::{CompId, InstId, Module};
+use crate::ir::{CompId, InstId, Module, Opcode};
 
 /// How often a computation runs.
 #[derive(Clone, Default)]
@@ -93,6 +95,14 @@ impl Cost {
         for &computation in module.computations() {
             let mut sum = Sum::default();
             for &id in &module[computation].instructions {
+                // Half of a real module is such plumbing.
+                let is_free = matches!(
+                    module[id].opcode,
+                    Opcode::Parameter | Opcode::GetTupleElement | Opcode::Constant
+                );
+                if is_free && stated.is_empty() {
+                    continue;
+                }
                 let site = Site::new(module, &sizes, id);
                 this.charge(&site, rules.work(&site, stated.get(&this.origin(id))), flow, &mut sum);
             }

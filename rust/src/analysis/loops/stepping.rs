@@ -10,11 +10,13 @@ const OPERATIONS_PER_UNIT: usize = 32;
 /// Once the exit depends on data, the steps can only find a bound, and get this share of the budget.
 const SHARE_IN_DOUBT: u64 = 32;
 
+const PRUNING_ROUNDS: usize = 3;
+
 /// The bounds after at most `budget` trips, and whether more trips would add nothing.
 pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trips, bool) {
     let mut program = Program::new(terms, &recurrence.terms(terms));
     let variables = &recurrence.variables;
-    let places: Vec<_> = variables
+    let mut places: Vec<_> = variables
         .iter()
         .map(|variable| (program.index(variable.state), variable.next.map(|next| program.index(next))))
         .collect();
@@ -23,6 +25,19 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
     let condition = program.index(recurrence.condition);
     let budget = budget
         .min((budget / program.operation_count().div_ceil(OPERATIONS_PER_UNIT).max(1) as u64).max(1 << 10));
+
+    // Most of a model's loop is run-time data, which no trip can make known.
+    let mut is_followed = vec![true; places.len()];
+    for _ in 0..PRUNING_ROUNDS {
+        let knowable =
+            program.knowable(places.iter().zip(&is_followed).filter(|pair| *pair.1).map(|pair| pair.0.0));
+        program.prune(&knowable);
+        for ((is_followed, &(_, next)), start) in is_followed.iter_mut().zip(&places).zip(&state) {
+            *is_followed = start.is_some() || next.is_some_and(|at| knowable[at]);
+        }
+    }
+    (places, state) =
+        places.into_iter().zip(state).zip(is_followed).filter(|pair| pair.1).map(|pair| pair.0).unzip();
 
     let (mut first_doubt, mut landmark) = (None, state.clone());
     for trip in 0..=u128::from(budget) {

@@ -8,6 +8,9 @@ use foldhash::HashMap;
 use super::{Form, Range, locked};
 use crate::analysis::terms::TermId;
 
+/// Most contexts stay this small, and so never grow their table.
+const FIRST_CAPACITY: usize = 28;
+
 /// A form whose value, before it wraps, lies between two numbers.
 pub(super) type Relation = (Form, i128, i128);
 
@@ -33,7 +36,7 @@ impl Context {
             relations: parent.map(|parent| parent.relations.clone()).unwrap_or_default(),
             depth: parent.map_or(0, |parent| parent.depth),
             allowance: i64::MAX.into(),
-            memo: Mutex::default(),
+            memo: HashMap::with_capacity_and_hasher(FIRST_CAPACITY, Default::default()).into(),
             parent: parent.cloned(),
         }
     }

@@ -3,6 +3,7 @@
 //! A step that meets a range not yet known stops with `Stop::Needs`, and is tried again once it is. So a long
 //! chain takes a stack on the heap, and no lock is held while a rule runs, which may itself ask for ranges.
 
+mod boxes;
 mod context;
 mod implied;
 mod linear;
@@ -12,15 +13,16 @@ mod walk;
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use boxes::{RangedLoop, RangedVariable};
 pub use context::Context;
 use foldhash::HashMap;
 pub use linear::Form;
 pub use range::Range;
 use smallvec::SmallVec;
 
-use super::terms::{Term, TermId};
+use super::terms::{Term, TermId, apply_exactly};
 use crate::eval::ScalarOp;
-use crate::ir::ElementType;
+use crate::ir::{ElementType, Opcode};
 
 /// How many answers of rules are kept. Stepping a loop asks the same few questions over and over.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -34,6 +36,20 @@ pub struct Operation {
     pub ty: ElementType,
     /// The type of the last operand.
     pub operand_type: ElementType,
+}
+
+impl Operation {
+    pub fn operand_type(self, index: usize) -> ElementType {
+        let is_predicate = index == 0 && self.op == ScalarOp::Plain(Opcode::Select);
+        if is_predicate { ElementType::Pred } else { self.operand_type }
+    }
+
+    /// The result on operands that are single numbers, where it is one number on every backend.
+    fn evaluated(self, operands: &[Range]) -> Option<Range> {
+        let values = operands.iter().enumerate().map(|(index, range)| range.only(self.operand_type(index)));
+        let result = apply_exactly(self.op, &values.collect::<Option<SmallVec<[_; 3]>>>()?)?;
+        Some(Range::exactly(result)).filter(|range| range.only(self.ty).is_some())
+    }
 }
 
 pub enum Reply {
@@ -196,6 +212,9 @@ impl<R: Rules> Solver<'_, R> {
     }
 
     fn bounds(&self, operation: Operation, operands: Ranges) -> Result<Range, R::Error> {
+        if let Some(exact) = operation.evaluated(&operands) {
+            return Ok(exact);
+        }
         remembered(&self.memory.bounds, (operation, operands), |key| self.rules.bounds(operation, &key.1))
     }
 

@@ -77,6 +77,18 @@ impl Range {
         }
     }
 
+    /// The one value of an exact range. A zero has an open sign, and a narrow float may be held in a wider one.
+    pub(super) fn only(self, ty: ElementType) -> Option<Scalar> {
+        match self {
+            _ if !self.is_exact() => None,
+            Integers(value, _) => Some(Scalar::from_int(ty, value)),
+            Floats(value, ..) if value != 0.0 && ty.is_float() && ty.bits() >= 32 => {
+                Some(Scalar::from_f64(ty, value)).filter(|stored| stored.to_f64() == value)
+            }
+            Floats(..) => None,
+        }
+    }
+
     pub fn union(self, other: Self) -> Self {
         match (self, other) {
             (Integers(a, b), Integers(c, d)) => Integers(a.min(c), b.max(d)),

@@ -152,14 +152,20 @@ impl Terms {
 
     /// Every term that `roots` are made of, operands before their users.
     pub fn closure(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+        let mut found = self.nearest(roots, usize::MAX);
+        found.sort_unstable();
+        found
+    }
+
+    /// The terms that `roots` are made of, breadth first, until there are more than `limit`.
+    pub fn nearest(&self, roots: impl IntoIterator<Item = TermId>, limit: usize) -> Vec<TermId> {
         let mut seen = HashSet::default();
         let mut found: Vec<TermId> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
         let mut next = 0;
-        while let Some(&id) = found.get(next) {
+        while let Some(&id) = found.get(next).filter(|_| found.len() <= limit) {
             found.extend(self[id].operands().iter().filter(|&&operand| seen.insert(operand)));
             next += 1;
         }
-        found.sort_unstable();
         found
     }
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Term, TermId, Terms, apply_exactly};
 use crate::eval::{Scalar, ScalarOp};
-use crate::ir::Opcode;
+use crate::ir::{ElementType, Opcode};
 
 struct Operation {
     op: ScalarOp,
@@ -39,6 +39,7 @@ impl Operation {
 pub struct Program {
     /// One for each term. Those that are neither constants nor operations are for the caller to set.
     pub values: Vec<Option<Scalar>>,
+    is_predicate: Vec<bool>,
     operations: Vec<Operation>,
     indices: HashMap<TermId, usize>,
 }
@@ -55,6 +56,7 @@ impl Program {
         });
         Self {
             values: order.iter().map(|&id| terms.value(id)).collect(),
+            is_predicate: order.iter().map(|&id| terms.ty(id) == ElementType::Pred).collect(),
             operations: operations.collect(),
             indices,
         }
@@ -63,6 +65,29 @@ impl Program {
     /// Where the value of one of the program's terms is.
     pub fn index(&self, id: TermId) -> usize {
         self.indices[&id]
+    }
+
+    /// Which values can ever be known, if of those that the caller sets only `inputs` can.
+    pub fn knowable(&self, inputs: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        let mut knowable: Vec<bool> = self.values.iter().map(Option::is_some).collect();
+        inputs.into_iter().for_each(|at| knowable[at] = true);
+        for Operation { op, operands, result } in &self.operations {
+            knowable[*result] = match (op, &operands[..]) {
+                (ScalarOp::Plain(Opcode::Select), &[p, a, b]) => {
+                    knowable[a] && knowable[b] || knowable[p] && (knowable[a] || knowable[b])
+                }
+                (ScalarOp::Plain(Opcode::And | Opcode::Or), &[a, b]) if self.is_predicate[a] => {
+                    knowable[a] || knowable[b]
+                }
+                _ => operands.iter().all(|&at| knowable[at]),
+            };
+        }
+        knowable
+    }
+
+    /// Drops the operations whose results are not `knowable`.
+    pub fn prune(&mut self, knowable: &[bool]) {
+        self.operations.retain(|operation| knowable[operation.result]);
     }
 
     pub fn operation_count(&self) -> usize {
