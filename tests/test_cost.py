@@ -134,6 +134,46 @@ def test_each_call_site_has_its_own_count():
     assert module.to_text() == text
 
 
+def test_call_sites_differ_by_the_results_of_earlier_loops():
+    def counted_to(limit):
+        start = f"tuple(s32[] constant(0), s32[] constant({limit}))"
+        return (
+            f"w{limit} = (s32[], s32[]) while({start}), condition=test, body=step\n"
+            f"c{limit} = s32[] call(w{limit}#0), to_apply=again\n"
+        )
+
+    again = REPEAT.replace("f0", "again").replace("test", "test2").replace("step", "step2")
+    module = hlo.parse(f"{REPEAT}{again} ENTRY e {{ {counted_to(3)} {counted_to(20)} }}")
+    assert hlo.cost(module).executions(module.computation("step2")) == exactly(23)
+
+
+GUARDED = """
+left { p = s32[] parameter(0)\n ROOT a = s32[] call(p), to_apply=f0 }
+right { p = s32[] parameter(0)\n ROOT a = s32[] call(p), to_apply=f0 }
+skip { ROOT p = s32[] parameter(0) }
+"""
+
+
+def test_call_sites_differ_by_the_branches_around_them():
+    calls = "".join(
+        f"below{limit} = pred[] compare(n, s32[] constant({limit})), direction=LT\n"
+        f"c{limit} = s32[] conditional(below{limit}, n, n), true_computation={side}, false_computation=skip\n"
+        for side, limit in (("left", 5), ("right", 9))
+    )
+    module = hlo.parse(f"{REPEAT}{GUARDED} ENTRY e {{ n = s32[] parameter(0)\n {calls} }}")
+    assert hlo.cost(module).executions(module.computation("step")) == between(0, 4 + 8)
+
+
+def test_no_part_of_a_cost_passes_the_total():
+    cost = hlo.cost(switch("copy(n)"))
+    assert cost.flops_by_type == {"f32": between(0, 40)}
+    assert cost.by("opcode")["flops_upper"][0] == 40
+    either = "conditional(pred[] parameter(0), n, n), true_computation=left, false_computation=right"
+    cost = hlo.cost(hlo.parse(f"{REPEAT}{GUARDED} ENTRY e {{ n = s32[] constant(5)\n c = s32[] {either} }}"))
+    assert (cost.flops, cost.loops[0].total.flops) == (exactly(11), between(0, 11))
+    assert [totals.flops for _, _, totals in cost._nestings()] == [between(0, 11)]
+
+
 def test_a_call_graph_that_doubles_is_counted_past_64_bits():
     levels = "".join(
         f"f{n + 1} {{ p = s32[] parameter(0)\n a = s32[] call(p), to_apply=f{n}\n"
@@ -208,6 +248,7 @@ def test_groups_hold_the_totals(path):
                 sum(columns[f"{measure}_upper"]),
             )
             assert lower <= total.lower_bound <= total.upper_bound <= upper
+            assert max(columns[f"{measure}_upper"]) <= total.upper_bound
             assert module.find("conditional") or (lower, upper) == (total.lower_bound, total.upper_bound)
 
 

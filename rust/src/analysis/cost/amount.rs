@@ -56,6 +56,16 @@ impl Amount {
         self.proved &= other.proved;
     }
 
+    /// Lowers the top to that of `whole`, which this is a part of. A proved top yields only to a proved one.
+    fn limit_to(&mut self, whole: &Self) {
+        if let (Some(ours), Some(theirs)) = (&mut self.upper, &whole.upper)
+            && (whole.proved || !self.proved)
+            && theirs < ours
+        {
+            ours.clone_from(theirs);
+        }
+    }
+
     fn cap(&mut self) {
         self.upper.take_if(|upper| upper.bit_len() > MAX_BITS);
         if self.lower.bit_len() > MAX_BITS {
@@ -113,6 +123,11 @@ impl Totals {
 
     pub(super) fn widen(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| ours.widen(theirs));
+    }
+
+    /// A sum over branches that exclude each other can pass the module's totals, which are a bound too.
+    pub(super) fn limit_to(&mut self, whole: &Self) {
+        self.0.iter_mut().zip(&whole.0).for_each(|(ours, theirs)| ours.limit_to(theirs));
     }
 }
 

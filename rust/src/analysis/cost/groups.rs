@@ -75,6 +75,7 @@ impl Cost {
                 groups[place].totals += &runs.weigh(&sum.finish());
             }
         }
+        groups.iter_mut().for_each(|group| group.totals.limit_to(self.totals(module)));
         let first = if grouping == Grouping::Collective { COLLECTIVE_BYTES } else { FLOPS };
         groups.sort_by(|a, b| b.totals.weight(first).cmp(a.totals.weight(first)));
         groups

@@ -54,6 +54,7 @@ impl Cost {
                 }
             }
         }
+        found.values_mut().for_each(|each| each.totals.limit_to(self.totals(module)));
         found.into_values().collect()
     }
 
@@ -87,6 +88,7 @@ impl Cost {
                 }
             }
         }
+        found.values_mut().for_each(|totals| totals.limit_to(self.totals(module)));
         found
             .into_iter()
             .map(|((parent, instruction), totals)| Nesting { parent, instruction, totals })
