@@ -2,47 +2,72 @@
 
 from __future__ import annotations
 
+from ._core import DEFAULT_STEP_BUDGET
 from ._cost import Cost
 from ._cost.display import MEASURES
 from ._handles import Module
 from ._loops.loop import Loop, LoopAnalysis
 from ._record import Record
-from ._schema import new_record, place
+from ._schema import encoded, new_record, place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Any
+    from typing import Any, Literal
 
     from ._core import _Amount
     from ._schema import Fields
 
 
 class Settings(Record):
-    """What is asked of every module of a run. It is pickled for the workers."""
+    """What is asked of every module of a run. It is pickled for the workers.
 
-    __slots__ = ("assume", "step_budget", "rules", "group_by", "for_report")  # noqa: RUF023 (the order of the fields)
+    The `form` of a record is plain, or has a private `section` for the report, or is a brief and its `line`.
+    """
+
+    __slots__ = ("assume", "step_budget", "rules", "group_by", "form")  # noqa: RUF023 (the order of the fields)
     assume: Mapping[str, tuple[float, float]]
     step_budget: int
     rules: Mapping[str, Any]
     group_by: tuple[str, ...]
-    for_report: bool
+    form: Literal["plain", "section", "line"]
 
     def assumed_in(self, module: Module) -> dict[str, tuple[float, float]]:
         """The assumptions about parameters that `module` has."""
         names = {parameter.name for parameter in module.entry.parameters} if self.assume else set()
         return {name: limits for name, limits in self.assume.items() if name in names}
 
+    def field(self) -> Fields:
+        """The field by which a record says what it was asked. There is none for the defaults."""
+        changed: Fields = {}
+        if self.assume:
+            changed["assume"] = {
+                name: [None if abs(end) == float("inf") else end for end in limits]
+                for name, limits in sorted(self.assume.items())
+            }
+        if self.step_budget != DEFAULT_STEP_BUDGET:
+            changed["step_budget"] = self.step_budget
+        if self.group_by:
+            changed["group_by"] = list(self.group_by)
+        return {"settings": changed} if changed else {}
+
 
 def module_record(path: str, module: Module, settings: Settings) -> Fields:
-    """The record of a module. It holds only what JSON can. `for_report` adds a private `section`."""
+    """The record of a module. It holds only what JSON can."""
     cost = Cost(LoopAnalysis(module, settings.assumed_in(module), settings.step_budget), settings.rules)
-    record = cost_record(path, cost, settings.group_by)
-    if settings.for_report:
+    record = cost_record(path, cost, settings.group_by) | settings.field()
+    if settings.form == "section":
         from ._report.section import section
 
         record["section"] = section(cost)
-    return record
+    return _brief(record) if settings.form == "line" else record
+
+
+def _brief(record: Fields) -> Fields:
+    """The JSON, and what the table of a folder needs. Encoding it in the parent would limit all workers."""
+    cost = {name: record["cost"][name] for name in (*MEASURES, "unbounded_loops")}
+    loops = {index: record["loops"][index] for index in cost["unbounded_loops"]}
+    return new_record(record["path"], name=record["name"], cost=cost, loops=loops, line=encoded(record))
 
 
 def cost_record(path: str | None, cost: Cost, group_by: tuple[str, ...] = ()) -> Fields:

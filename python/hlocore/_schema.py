@@ -26,6 +26,13 @@ def failure_record(path: str | None, error: HloError) -> Fields:
     return new_record(path, error={"message": str(error), "line": None, "column": None})
 
 
+def encoded(record: Fields) -> str:
+    """A record as one line of ASCII."""
+    import json
+
+    return json.dumps(record, check_circular=False)
+
+
 def place(instruction: Instruction) -> Fields:
     """The fields that name an instruction."""
     return {"name": instruction.name, "computation": instruction.computation.name}

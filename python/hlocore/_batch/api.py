@@ -53,7 +53,7 @@ def analyze_many(
         operator.index(step_budget),
         dict(rules or {}),
         (group_by,) if isinstance(group_by, str) else tuple(dict.fromkeys(group_by)),
-        False,
+        "plain",
     )
     for key in settings.group_by:
         check_grouping(key)

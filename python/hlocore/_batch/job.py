@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 
 from .._analysis import Settings, module_record
-from .._core import DEFAULT_STEP_BUDGET
 from .._errors import HloError, ParseError
 from .._record import Record
 from .._schema import failure_record
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from .._schema import Fields
-
-_INFINITY = float("inf")
 
 
 class Outcome(Record):
@@ -41,7 +38,7 @@ def analyze_input(input: Input, settings: Settings) -> Outcome:
     try:
         for module in input.modules() if input.is_wanted() else ():
             outcome.assumed.update(settings.assumed_in(module))
-            outcome.records.append(module_record(input.path, module, settings) | settings_field(settings))
+            outcome.records.append(module_record(input.path, module, settings))
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # A panic in the core is not an `Exception`.
@@ -64,21 +61,6 @@ def death(input: Input, how: str) -> Outcome:
     """The outcome of an input that its worker did not survive."""
     error = HloError(f"the worker died while analysing this file: {how}")
     return Outcome([failure_record(input.path, error)], [error], set())
-
-
-def settings_field(settings: Settings) -> Fields:
-    """The field by which a record says what it was asked. There is none for the defaults."""
-    changed: Fields = {}
-    if settings.assume:
-        changed["assume"] = {
-            name: [None if abs(end) == _INFINITY else end for end in limits]
-            for name, limits in sorted(settings.assume.items())
-        }
-    if settings.step_budget != DEFAULT_STEP_BUDGET:
-        changed["step_budget"] = settings.step_budget
-    if settings.group_by:
-        changed["group_by"] = list(settings.group_by)
-    return {"settings": changed} if changed else {}
 
 
 def analyze_some(inputs: list[Input], settings: Settings, seconds: float) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from .._core import DEFAULT_STEP_BUDGET
 from .._cost.cost import GROUPINGS
 from .._errors import HloError, ParseError
 from .._handles import counted
-from . import records
+from .._schema import encoded
 from .folder_table import FolderTable
 from .inputs import report_passed_over
 from .options import add_assume, whole_number
@@ -94,7 +94,9 @@ def run(options: argparse.Namespace) -> int:
         _check_html(options)
     sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
     group_by = tuple(dict.fromkeys(options.by))
-    settings = Settings(dict(options.assume), options.step_budget, {}, group_by, options.html is not None)
+    writes_json = options.json or options.output is not None
+    form = "section" if options.html is not None else "line" if writes_json else "plain"
+    settings = Settings(dict(options.assume), options.step_budget, {}, group_by, form)
     inputs = Inputs(options.paths)
     report = _Report(settings, options.json, with_table=not (options.json or inputs.is_one_file))
     with ExitStack() as stack:
@@ -145,9 +147,9 @@ class _Report:
             if self.page:
                 self.page.add(record, record.pop("section", None))
             if self.file:
-                self.file.write(records.encoded(record))
+                self.file.write(record.get("line") or encoded(record))
             elif self._as_json:
-                self._print(records.encoded(record))
+                self._print(record.get("line") or encoded(record))
             elif "error" not in record:
                 self._print(self._separator + summary(record))
                 self._separator = "\n"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._cost import Amount
-from .._cost.display import UNITS
+from .._cost import Amount, Totals
+from .._cost.display import MEASURES
 from .._handles import counted
 
 TYPE_CHECKING = False
@@ -54,17 +54,15 @@ def loop_cost_text(loop: Fields) -> str:
         return ""
     if cost["executions"]["upper_bound"] == 0:
         return "It is never reached."
-    return f"An iteration costs {_measures(cost['per_iteration'])}."
+    return f"An iteration costs {Totals(*[_amount(cost['per_iteration'][each]) for each in MEASURES])}."
+
+
+def _amount(fields: Fields) -> Amount:
+    return Amount(fields["lower_bound"], fields["upper_bound"], fields["proved"])
 
 
 def _text(amount: Fields, unit: str = "") -> str:
-    return Amount(amount["lower_bound"], amount["upper_bound"], amount["proved"])._text(unit)
-
-
-def _measures(totals: Fields) -> str:
-    text = f"{_text(totals['flops'], 'FLOP')}, {_text(totals['bytes_accessed'], 'B')} accessed"
-    exchanged = totals["collective_bytes"]
-    return text if exchanged["upper_bound"] == 0 else f"{text}, {_text(exchanged, 'B')} in collectives"
+    return _amount(amount)._text(unit)
 
 
 def _listed(names: list[str]) -> str:
@@ -97,12 +95,7 @@ def _group(key: str, columns: Fields, row: int) -> str:
     name = columns["file" if key == "source" else key][row] or "(none)"
     if key == "source" and columns["line"][row] is not None:
         name += f":{columns['line'][row]}"
-    totals = {
-        measure: {
-            "lower_bound": columns[f"{measure}_lower"][row],
-            "upper_bound": columns[f"{measure}_upper"][row],
-            "proved": True,
-        }
-        for measure in UNITS
-    }
-    return f"{name}: {_measures(totals)}"
+    amounts = [
+        Amount(columns[f"{each}_lower"][row], columns[f"{each}_upper"][row], True) for each in MEASURES
+    ]
+    return f"{name}: {Totals(*amounts)}"

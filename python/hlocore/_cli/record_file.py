@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from .._analysis import Settings
 from .._batch.inputs import Input
-from .._batch.job import settings_field
 from .._errors import HloError
 from . import records
 from .progress import write_all
@@ -67,7 +66,7 @@ class RecordFile:
 
     def _old_records(self, settings: Settings) -> Iterator[tuple[int, Fields]]:
         """Each whole record, after its offset."""
-        offset, wanted = 0, settings_field(settings).get("settings")
+        offset, wanted = 0, settings.field().get("settings")
         with self._reporting(), open(self._path, "rb") as old:
             for number, line in enumerate(old, 1):
                 if not line.endswith(b"\n") and _starts_a_record(line):

@@ -1,7 +1,7 @@
 """The JSON records of `--json`, one line for each input."""
 
 from .._errors import HloError
-from .._schema import failure_record, new_record, place
+from .._schema import encoded, failure_record, new_record, place
 from .._verification import Fault
 
 
@@ -37,10 +37,3 @@ def verdict(path: str, faults: tuple[Fault, ...]) -> str:
 def line(path: str | None, **fields: object) -> str:
     """A record with `fields`."""
     return encoded(new_record(path, **fields))
-
-
-def encoded(record: dict[str, object]) -> str:
-    """A record as one line of ASCII."""
-    import json
-
-    return json.dumps(record, check_circular=False)

@@ -26,6 +26,5 @@ def amount_text(lower: int, upper: int | None, unit: str = "") -> str:
     """`1.20 TFLOP`, `2 to 5`, `at least 3.00 GB`."""
     if upper is None:
         return f"at least {number_text(lower, unit)}" if lower else "unbounded"
-    if lower == upper:
-        return number_text(lower, unit)
-    return f"{number_text(lower, unit)} to {number_text(upper, unit)}"
+    low, high = number_text(lower, unit), number_text(upper, unit)
+    return low if lower == upper else f"about {low}" if low == high else f"{low} to {high}"

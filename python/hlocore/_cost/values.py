@@ -41,6 +41,11 @@ class Totals(Record):
     bytes_accessed: Amount
     collective_bytes: Amount
 
+    def __str__(self) -> str:
+        text = f"{self.flops._text('FLOP')}, {self.bytes_accessed._text('B')} accessed"
+        exchanged = self.collective_bytes
+        return text if exchanged.upper_bound == 0 else f"{text}, {exchanged._text('B')} in collectives"
+
 
 class LoopCost(Record):
     """What one loop costs, with the loops inside it.

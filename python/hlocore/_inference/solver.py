@@ -85,6 +85,7 @@ class Solver:
         self._guarded: dict[int, tuple[Context, int]] = {}
         self.core_trips: dict[int, tuple[int, int | None, bool]] = {}
         self.loop_trips: dict[int, tuple[float, float]] = {}
+        self.tested_state: dict[int, set[int]] = {}
         self.open_loops: set[int] = set()
 
     @property

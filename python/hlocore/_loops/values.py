@@ -130,19 +130,28 @@ class LoopValues:
             return site.full
         self._open.add(loop)
         try:
+            operands = solver.module._graph.operands(loop)
+            start = solver.terms.element(operands[0], site.path, site.element, None) if operands else None
+            if start is None or self._stays_free(loop, state, start, site.full):
+                return site.full
             model = self._model(loop, state)
             if model.is_malformed:
                 return site.full
             if state not in model.starts:
-                start = solver.terms.element(
-                    solver.module._graph.operands(loop)[0], site.path, site.element, None
-                )
-                return site.full if start is None else model.outer.range(start)
+                return model.outer.range(start)
             tested = model.invariant()
             values = ((outcome and tested.where(model.condition, outcome)) or tested).range(state)
             return values.intersect(self._counted(model, state, tested, outcome) or values) or values
         finally:
             self._open.remove(loop)
+
+    def _stays_free(self, loop: int, state: int, start: int, full: Range) -> bool:
+        """Whether the state can start as anything and is never tested, so that no invariant can narrow it."""
+        solver = self._solver
+        if loop not in solver.tested_state:
+            solver.tested_state[loop] = set(solver.terms.leaves([self._model(loop).condition]))
+        outer = solver.guarded(solver.module._graph.parent(loop))
+        return state not in solver.tested_state[loop] and solver.tightest(start, outer) == full
 
     def _counted(self, model: Model, state: int, tested: Context, outcome: Range | None) -> Range | None:
         """A counter's range from its start, its step and the number of trips."""

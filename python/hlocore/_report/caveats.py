@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .._cost import LoopCost, Totals, Uncounted
+from .._cost import LoopCost, Uncounted
 from .._cost.cost import is_annotated, is_unbounded
 from .._cost.display import amount_text
 from .._handles import counted
@@ -73,14 +73,8 @@ def _of_loop(kind: str, each: LoopCost) -> Unknown:
     loop, reason = each.loop, each.loop.reason
     if loop.contradicts_annotation or not each.trips.proved:
         reason += f" XLA's annotation says {loop.annotated_trip_count:,}."
-    effect = f"{_capital(trips_text(each))}. An iteration costs {_measures(each.per_iteration)}."
+    effect = f"{_capital(trips_text(each))}. An iteration costs {each.per_iteration}."
     return Unknown(kind, loop.instruction.name, str(loop.instruction.source), reason, effect)
-
-
-def _measures(totals: Totals) -> str:
-    text = f"{totals.flops._text('FLOP')}, {totals.bytes_accessed._text('B')} accessed"
-    exchanged = totals.collective_bytes
-    return text if exchanged.upper_bound == 0 else f"{text}, {exchanged._text('B')} in collectives"
 
 
 def _capital(text: str) -> str:
