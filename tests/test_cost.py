@@ -275,4 +275,6 @@ def test_amounts_are_values():
     numbers = [999, 1000, 12_345, 999_499, 999_600, 10**27, 2**8000]
     texts = ["999 B", "1.00 kB", "12.3 kB", "999 kB", "1.00 MB", "1.00e27 B", "1.74e2408 B"]
     assert [amount_text(number, number, "B") for number in numbers] == texts
-    assert amount_text(235_000_001, 235_000_002, "B") == "about 235 MB"
+    assert amount_text(235_000_001, 235_000_002, "B") == "235 MB to 236 MB"
+    assert amount_text(230_600, 999_001, "B") == "230 kB to 1.00 MB"
+    assert amount_text(230_600, None, "B") == "at least 230 kB"

@@ -9,12 +9,16 @@ _PREFIXES = ("", "k", "M", "G", "T", "P", "E", "Z", "Y")
 _MOST_PLAIN_DIGITS = 12
 
 
-def number_text(number: int, unit: str = "") -> str:
-    """`1.23 TFLOP` to three digits. Without a unit, all the digits unless there are very many."""
+def number_text(number: int, unit: str = "", toward: int = 0) -> str:
+    """`1.23 TFLOP` to three digits. Without a unit, all the digits unless there are very many.
+
+    It rounds down if `toward` is -1 and up if it is 1, so that a bound stays true.
+    """
     digits = len(str(number))
     if digits <= (3 if unit else _MOST_PLAIN_DIGITS):
         return f"{number:,} {unit}".rstrip()
-    rounded = str(round(number, 3 - digits))
+    step = 10 ** (digits - 3)
+    rounded = str(-toward * (-toward * number // step) * step if toward else round(number, 3 - digits))
     thousands, point = divmod(len(rounded) - 1, 3)
     if unit and thousands < len(_PREFIXES):
         figure = f"{rounded[: point + 1]}.{rounded[point + 1 : 3]}".rstrip(".")
@@ -25,6 +29,7 @@ def number_text(number: int, unit: str = "") -> str:
 def amount_text(lower: int, upper: int | None, unit: str = "") -> str:
     """`1.20 TFLOP`, `2 to 5`, `at least 3.00 GB`."""
     if upper is None:
-        return f"at least {number_text(lower, unit)}" if lower else "unbounded"
-    low, high = number_text(lower, unit), number_text(upper, unit)
-    return low if lower == upper else f"about {low}" if low == high else f"{low} to {high}"
+        return f"at least {number_text(lower, unit, -1)}" if lower else "unbounded"
+    if lower == upper:
+        return number_text(lower, unit)
+    return f"{number_text(lower, unit, -1)} to {number_text(upper, unit, 1)}"
