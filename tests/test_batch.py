@@ -66,7 +66,7 @@ def test_a_raw_dump_folder(shared):
     modules = sorted(map(str, folder.glob("*optimizations.txt")))
     others = sum(path.is_file() for path in folder.rglob("*")) - len(modules)
     status, output, errors = run("analyze", "--json", folder)
-    assert (status, errors) == (0, f"passed over {others} files without HLO text\n")
+    assert (status, errors) == (0, f"passed over {others} files without a module\n")
     assert [record["path"] for record in records(output)] == modules
 
 
@@ -193,10 +193,10 @@ def test_closing_the_records_ends_the_workers(tmp_path):
 def test_an_unexpected_exception_costs_one_record(tmp_path, monkeypatch):
     paths = fill(tmp_path, 30)
 
-    def faulty(path, *rest, sound=job.module_record):
-        if path == str(paths[20]):
+    def faulty(origin, *rest, sound=job.module_record):
+        if origin.path == str(paths[20]):
             raise ZeroDivisionError("oops")
-        return sound(path, *rest)
+        return sound(origin, *rest)
 
     monkeypatch.setattr(job, "module_record", faulty)
     with ThreadPoolExecutor(2) as executor:

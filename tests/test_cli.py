@@ -134,7 +134,7 @@ def test_a_folder_gives_its_modules_in_order_and_survives_a_bad_one(tmp_path):
 def test_a_folder_without_modules_fails(tmp_path):
     status, output, errors = run("analyze", tmp_path)
     assert (status, output) == (1, "")
-    assert "holds no HLO text" in errors
+    assert "holds no HLO module" in errors
 
 
 def test_a_thousand_loops_fit_on_a_page():

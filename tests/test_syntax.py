@@ -221,7 +221,7 @@ def test_a_long_chain_resolves_every_name():
 
 # `^` marks where the error is, and is taken out before parsing.
 ERRORS = [
-    ("^", "expected a computation, but the text ends here"),
+    ("HloModule m^", "expected a computation, but the text ends here"),
     (entry("a = f32[] negate(^b)"), "no instruction named `b`"),
     (SUM + entry("x = f32[] negate(^a)"), "no instruction named `a`"),
     (entry("a = f32[] parameter(0)", "^a = f32[] negate(a)"), "already an instruction named `a`"),
@@ -243,7 +243,7 @@ ERRORS = [
     (negate('metadata={op_name=^"never closed}'), "inside this string"),
     (negate("metadata=^{op_name=1)"), "closed by `)`"),
     ("ENTRY e {\n  a = f32[] parameter(0)^\n", "may be truncated"),
-    ("^/* ENTRY", "never closed"),
+    ("HloModule m\n^/* ENTRY", "never closed"),
 ]
 
 
@@ -299,7 +299,7 @@ def test_mutated_text_is_refused_or_prints_stably(seed):
             piece = rng.choice(pieces) if rng.random() < 0.8 else text[other : other + rng.randrange(40)]
             text = text[:at] + piece + text[at + rng.randrange(3) :]
         try:
-            printed = hlo.parse(text).to_text()
+            printed = hlo.parse_all(text)[-1].to_text()
         except hlo.ParseError as error:
             assert 1 <= error.line <= text.count("\n") + 1
             continue

@@ -6,7 +6,7 @@ from ._cost import Amount, Collective, Cost, LoopCost, Totals, Uncounted, cost
 from ._errors import BudgetError, HloError, ParseError, PassError, UnsupportedError
 from ._evaluation import evaluate
 from ._handles import Computation, Instruction, Module
-from ._loading import load, parse
+from ._loading import load, load_all, parse, parse_all
 from ._loops import Loop, analyze_loops
 from ._reachability import Reachability
 from ._shape import Layout, Shape
@@ -62,8 +62,10 @@ __all__ = [
     "cost",
     "evaluate",
     "load",
+    "load_all",
     "mlir",
     "parse",
+    "parse_all",
     "simplify",
 ]
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from ._core import DEFAULT_STEP_BUDGET
+from ._core import DEFAULT_STEP_BUDGET, auxiliary_indices
 from ._cost import Cost
 from ._cost.display import MEASURES
-from ._handles import Module
-from ._loops.loop import Loop, LoopAnalysis
+from ._handles import Instruction, Module
+from ._loops.annotation import annotated_trip_count
+from ._loops.loop import LoopAnalysis
+from ._loops.reason import explain
 from ._record import Record
-from ._schema import encoded, new_record, place
+from ._schema import Origin, encoded, new_record, place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,13 +18,14 @@ if TYPE_CHECKING:
     from typing import Any, Literal
 
     from ._core import _Amount
+    from ._loops.facts import Facts
     from ._schema import Fields
 
 
 class Settings(Record):
     """What is asked of every module of a run. It is pickled for the workers.
 
-    The `form` of a record is plain, or has a private `section` for the report, or is a brief and its `line`.
+    A record's `form` is plain, with a private `section` for the report, or a brief with the JSON `encoded`.
     """
 
     __slots__ = ("assume", "step_budget", "rules", "group_by", "form")  # noqa: RUF023 (the order of the fields)
@@ -30,7 +33,7 @@ class Settings(Record):
     step_budget: int
     rules: Mapping[str, Any]
     group_by: tuple[str, ...]
-    form: Literal["plain", "section", "line"]
+    form: Literal["plain", "section", "encoded"]
 
     def assumed_in(self, module: Module) -> dict[str, tuple[float, float]]:
         """The assumptions about parameters that `module` has."""
@@ -52,40 +55,40 @@ class Settings(Record):
         return {"settings": changed} if changed else {}
 
 
-def module_record(path: str, module: Module, settings: Settings) -> Fields:
+def module_record(origin: Origin, module: Module, settings: Settings) -> Fields:
     """The record of a module. It holds only what JSON can."""
     cost = Cost(LoopAnalysis(module, settings.assumed_in(module), settings.step_budget), settings.rules)
-    record = cost_record(path, cost, settings.group_by) | settings.field()
+    record = cost_record(origin, cost, settings.group_by) | settings.field()
     if settings.form == "section":
         from ._report.section import section
 
         record["section"] = section(cost)
-    return _brief(record) if settings.form == "line" else record
+    return _brief(record) if settings.form == "encoded" else record
 
 
 def _brief(record: Fields) -> Fields:
     """The JSON, and what the table of a folder needs. Encoding it in the parent would limit all workers."""
     cost = {name: record["cost"][name] for name in (*MEASURES, "unbounded_loops")}
     loops = {index: record["loops"][index] for index in cost["unbounded_loops"]}
-    return new_record(record["path"], name=record["name"], cost=cost, loops=loops, line=encoded(record))
+    return new_record(Origin.of(record), name=record["name"], cost=cost, loops=loops, encoded=encoded(record))
 
 
-def cost_record(path: str | None, cost: Cost, group_by: tuple[str, ...] = ()) -> Fields:
+def cost_record(origin: Origin, cost: Cost, group_by: tuple[str, ...] = ()) -> Fields:
     """The record of the module that `cost` belongs to."""
     analysis = cost._analysis
-    module, loops = analysis.module, [Loop(analysis, id) for id in analysis.facts()]
-    indices = {id: index for index, id in enumerate(analysis.facts())}
+    module, loops = analysis.module, analysis.facts()
+    indices = {id: index for index, id in enumerate(loops)}
     # A batch makes many of these, so they come straight from the core's rows and not from the public values.
     core = cost._current
     weighed = {indices[row[0]]: _loop_cost(*row[1:]) for row in core.loops()}
     reached = sorted(index for index, each in weighed.items() if each["executions"]["upper_bound"] != 0)
     return new_record(
-        path,
+        origin,
         name=module.name,
         computation_count=module._graph.computation_count(),
         instruction_count=module.instruction_count,
         opcode_counts=module.opcode_counts(),
-        loops=[_loop(loop, indices, weighed.get(index)) for index, loop in enumerate(loops)],
+        loops=[_loop(module, loops[id], indices, weighed.get(index)) for id, index in indices.items()],
         cost={
             **_totals(core.totals()),
             "flops_by_type": {
@@ -123,22 +126,23 @@ def _loop_cost(trips: _Amount, runs: _Amount, once: list[_Amount], total: list[_
     }
 
 
-def _loop(loop: Loop, indices: dict[int, int], cost: Fields | None) -> Fields:
-    facts, graph, noted = loop._facts, loop.instruction._module._graph, loop.annotated_trip_count
+def _loop(module: Module, facts: Facts, indices: dict[int, int], cost: Fields | None) -> Fields:
+    instruction, graph = Instruction(module, facts.instruction), module._graph
+    noted = annotated_trip_count(instruction)
     file, line, _, function = graph.innermost_frame(facts.instruction)
     return {
-        **place(loop.instruction),
+        **place(instruction),
         "parents": [indices[parent] for parent in facts.parents],
         "trip_count": facts.lower if facts.lower == facts.upper else None,
         "lower_bound": facts.lower,
         "upper_bound": facts.upper,
         "infinite": facts.infinite,
-        "reason": loop.reason,
-        "depends_on": [place(instruction) for instruction in loop.depends_on],
+        "reason": explain(facts, module),
+        "depends_on": [place(Instruction(module, id)) for id in facts.depends_on],
         "annotated_trip_count": noted,
-        "contradicts_annotation": noted is not None and loop.contradicts_annotation,
+        "contradicts_annotation": noted is not None and not facts.allows(noted),
         "induction_index": facts.induction_index,
-        "auxiliary_indices": list(loop.auxiliary_indices),
+        "auxiliary_indices": auxiliary_indices(graph, facts.instruction),
         "source": {
             "file": file,
             "line": line,

@@ -10,6 +10,7 @@ from ._handles import Module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
     from io import BufferedReader
     from typing import Any, Protocol
 
@@ -21,32 +22,76 @@ _GZIP_FIRST_BYTE = b"\x1f"
 
 
 def parse(text: str) -> Module:
-    """Reads a module from HLO text. Raises `ParseError` if the text is not HLO."""
-    return _parse(text, "<text>")
+    """Reads the one module in a text. Raises `ParseError` if the text is not HLO."""
+    return only_module(_read_text(text, "<text>"), "the text", "`parse_all` gives each")
+
+
+def parse_all(text: str, *, on_error: Callable[[HloError], object] | None = None) -> list[Module]:
+    """Reads every module in a text, such as a program's output. `on_error` is that of `load_all`."""
+    return _all(_read_text(text, "<text>"), on_error)
 
 
 def load(source: str | os.PathLike[str] | JaxStage) -> Module:
-    """Reads a module from a file of HLO text, plain or gzipped, or from JAX's `Lowered` or `Compiled`.
+    """Reads the one module of a file, or of JAX's `Lowered` or `Compiled`.
 
-    Raises `HloError` if it cannot be read, and its subclass `ParseError` if it is not HLO.
+    The file holds HLO text, a log or a binary proto, and may be gzipped.
+    Raises `HloError` if it cannot be read, and its subclass `ParseError` for a fault at a place in a text.
     """
     if isinstance(source, str | os.PathLike):
-        return load_file(os.fsdecode(source))
+        path = os.fsdecode(source)
+        return only_module(read_file(path), path, "`load_all` gives each")
     return _load_jax(source)
 
 
-def read_stream(stream: BufferedReader, origin: str, size: int = 0) -> Module:
+def load_all(
+    path: str | os.PathLike[str], *, on_error: Callable[[HloError], object] | None = None
+) -> list[Module]:
+    """Reads every module of a file, in order. A file without one is an error.
+
+    A faulty module raises its error. With `on_error`, that function gets the error and the rest are read.
+    """
+    return _all(read_file(os.fsdecode(path)), on_error)
+
+
+def each_module(found: _core.Modules) -> Iterator[Module | HloError]:
+    """Parses the modules one at a time."""
+    while found:
+        try:
+            yield Module(found.take())
+        except HloError as error:
+            yield error
+
+
+def only_module(found: _core.Modules, holder: str, way_out: str) -> Module:
+    if len(found) > 1:
+        raise HloError(f"{holder} holds {len(found):,} modules; {way_out}")
+    return Module(found.take())
+
+
+def _all(found: _core.Modules, on_error: Callable[[HloError], object] | None) -> list[Module]:
+    modules = []
+    for each in each_module(found):
+        if isinstance(each, Module):
+            modules.append(each)
+        elif on_error is None:
+            raise each
+        else:
+            on_error(each)
+    return modules
+
+
+def read_stream(stream: BufferedReader, origin: str, size: int = 0) -> _core.Modules:
     """Reads a plain or gzipped stream to its end. `size` is its length, if that is known."""
     try:
-        # A pipe may give one byte at first. No text starts with this one.
+        # A pipe may give one byte at first. No text or proto starts with this one.
         if stream.peek(1)[:1] != _GZIP_FIRST_BYTE:
-            return Module(_core.parse_stream(stream, size, origin))
+            return _core.read_stream(stream, size, origin)
         import gzip
         import zlib
 
         try:
             with gzip.GzipFile(fileobj=stream) as unzipped:
-                return Module(_core.parse_stream(unzipped, 0, origin))
+                return _core.read_stream(unzipped, 0, origin)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise HloError(f"{origin}: the gzip data is damaged: {error}") from error
     except OSError as error:
@@ -63,7 +108,7 @@ def located(path: str, directory: str) -> str:
     return path and os.path.join(directory, path)
 
 
-def load_file(path: str, directory: str = "") -> Module:
+def read_file(path: str, directory: str = "") -> _core.Modules:
     """Reads a file. A relative path starts at `directory`, which errors leave out."""
     origin = path.encode(errors="backslashreplace").decode()
     try:
@@ -83,11 +128,11 @@ def _load_jax(stage: Any) -> Module:
     text = stage.as_text(dialect="hlo", debug_info=True) if is_lowered else stage.as_text()
     if text is None:
         raise HloError("this JAX backend does not give the HLO of a compiled function")
-    return _parse(text, "<jax>")
+    return Module(_read_text(text, "<jax>").take())
 
 
-def _parse(text: str, origin: str) -> Module:
+def _read_text(text: str, origin: str) -> _core.Modules:
     try:
-        return Module(_core.parse_text(text, origin))
+        return _core.read_text(text, origin)
     except UnicodeEncodeError as error:
         raise HloError(f"{origin}: the text is not valid Unicode at character {error.start}") from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ._errors import HloError, ParseError
 from ._handles import Instruction
+from ._record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,16 +15,37 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 
 
-def new_record(path: str | None, **fields: object) -> Fields:
+class Origin(Record):
+    """The input of a record. `module_index` is the module's place in a file that holds several."""
+
+    __slots__ = ("path", "module_index")  # noqa: RUF023 (the order of the fields)
+    path: str | None
+    module_index: int | None
+
+    @staticmethod
+    def of(record: Fields) -> Origin:
+        return Origin(record["path"], record.get("module_index"))
+
+    def __str__(self) -> str:
+        return f"{self.path}" if self.module_index is None else f"{self.path}[{self.module_index}]"
+
+
+NOWHERE = Origin(None, None)
+
+
+def new_record(origin: Origin, **fields: object) -> Fields:
     """A record with `fields`."""
-    return {"schema_version": SCHEMA_VERSION, "path": path, **fields}
+    index = {} if origin.module_index is None else {"module_index": origin.module_index}
+    return {"schema_version": SCHEMA_VERSION, "path": origin.path, **index, **fields}
 
 
-def failure_record(path: str | None, error: HloError) -> Fields:
+def failure_record(origin: Origin, error: HloError) -> Fields:
     """The record of an input that failed."""
     if isinstance(error, ParseError):
-        return new_record(path, error={"message": error.message, "line": error.line, "column": error.column})
-    return new_record(path, error={"message": str(error), "line": None, "column": None})
+        return new_record(
+            origin, error={"message": error.message, "line": error.line, "column": error.column}
+        )
+    return new_record(origin, error={"message": str(error), "line": None, "column": None})
 
 
 def encoded(record: Fields) -> str:

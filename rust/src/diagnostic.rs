@@ -34,8 +34,9 @@ impl Diagnostic {
     pub fn after(known: (usize, usize), message: String, path: &str, text: &str, span: Range<usize>) -> Self {
         let start = boundary(text, span.start);
         let (before, after) = text.as_bytes().split_at(start);
-        let (counted, line) = if known.0 <= start { known } else { (0, 1) };
-        let line = line + memchr::memchr_iter(b'\n', &before[counted..]).count();
+        let between = &text.as_bytes()[known.0.min(start)..known.0.max(start)];
+        let apart = memchr::memchr_iter(b'\n', between).count();
+        let line = if known.0 <= start { known.1 + apart } else { known.1 - apart };
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
         let line_end = memchr::memchr(b'\n', after).map_or(text.len(), |at| start + at);
         let end = boundary(text, span.end.clamp(start, line_end.min(start + WINDOW)));

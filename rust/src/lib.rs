@@ -6,6 +6,7 @@ pub mod arith;
 mod bindings;
 pub mod diagnostic;
 pub mod eval;
+pub mod input;
 pub mod ir;
 pub mod rewrite;
 pub mod text;

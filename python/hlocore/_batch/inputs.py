@@ -4,32 +4,29 @@ from __future__ import annotations
 
 import heapq
 import os
-import re
 import sys
 
 from .._errors import HloError
 from .._handles import Module
-from .._loading import load_file, located, read_stream, unreadable
+from .._loading import each_module, located, read_file, read_stream, unreadable
 from .._record import Record
+from .._schema import Origin
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from .._core import Modules
+
 STANDARD_INPUT = "-"
 _OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
-_PEEK_BYTES = 1 << 16
-# After any comments comes the header, or else a computation's name and its signature or brace.
-_MODULE_START = (
-    rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n]*|/\*.*?\*/)*+"
-    rb"(?:HloModule\b|ENTRY\s|%?[\w.-]+\s*(?:\([^\n]*->[^\n]*)?\{\s*(?:ROOT\s+)?%?[\w.-]+\s*=)"
-)
+_SUFFIXES = (".hlo", ".txt", ".log", ".pb")
 
 
-def read(path: str, directory: str = "") -> Module:
-    """The module in a file, or on standard input for `-`."""
+def read(path: str, directory: str = "") -> Modules:
+    """What a file holds, or standard input for `-`."""
     if path != STANDARD_INPUT:
-        return load_file(path, directory)
+        return read_file(path, directory)
     if sys.stdin is None:
         raise HloError("cannot read standard input: it is closed")
     return read_stream(sys.stdin.buffer, "<stdin>")  # type: ignore[arg-type]
@@ -53,31 +50,31 @@ class Input(Record):
         return self.path == STANDARD_INPUT or self.path.startswith(_OWN_DESCRIPTORS)
 
     def is_wanted(self) -> bool:
-        """Whether it gets a record. Finding out may open the file."""
-        return self.is_named or self.problem is not None or _is_module(located(self.path, self.directory))
+        """Whether it gets a record. Finding out may read the file."""
+        return any(True for _ in self.modules())
 
-    def modules(self) -> Iterator[Module]:
-        """The modules that it holds."""
-        if self.problem is not None:
-            raise HloError(self.problem)
-        yield read(self.path, self.directory)
+    def modules(self) -> Iterator[tuple[Origin, Module | HloError]]:
+        """Each module that it holds, or what is wrong. Nothing for a file that a folder passes over."""
+        suffix = os.path.splitext(self.path.removesuffix(".gz"))[1]
+        try:
+            if self.problem is not None:
+                raise HloError(self.problem)
+            if not (self.is_named or (suffix in _SUFFIXES and not self._is_special())):
+                return
+            found = read(self.path, self.directory)
+        except HloError as error:
+            yield Origin(self.path, None), error
+            return
+        # XLA writes its reports as `.txt` and `.pb` too, but a `.hlo` file has to be a module.
+        if not found.is_foreign or self.is_named or suffix == ".hlo":
+            is_alone = len(found) == 1
+            for index, module in enumerate(each_module(found)):
+                yield Origin(self.path, None if is_alone else index), module
 
-
-def _is_module(path: str) -> bool:
-    """A `.hlo` file has to be a module. XLA also writes its reports as `.txt`, so look inside those."""
-    suffix = os.path.splitext(path.removesuffix(".gz"))[1]
-    if suffix not in (".hlo", ".txt") or (not os.path.isfile(path) and os.path.exists(path)):
-        return False
-    if suffix == ".hlo":
-        return True
-    import gzip
-    import zlib
-
-    try:
-        with gzip.open(path) if path.endswith(".gz") else open(path, "rb") as stream:
-            return re.match(_MODULE_START, stream.read(_PEEK_BYTES), re.DOTALL) is not None
-    except (OSError, EOFError, zlib.error):
-        return True  # It may be one, and reading it reports what is wrong.
+    def _is_special(self) -> bool:
+        """Opening a pipe or a device could wait for ever."""
+        path = located(self.path, self.directory)
+        return not os.path.isfile(path) and os.path.exists(path)
 
 
 class Inputs:
@@ -108,7 +105,7 @@ class Inputs:
             if input.is_named and input.path in self._folders:
                 if any(found.is_wanted() for found in self._walk(input.path)):
                     continue
-                problem = f"{input.path} holds no HLO text in a .hlo or .txt file"
+                problem = f"{input.path} holds no HLO module in a file that ends in {', '.join(_SUFFIXES)}"
                 input = Input(input.path, self._directory, True, problem)
             if input.path != previous:
                 previous = input.path

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
+from contextlib import contextmanager
 
 from .._analysis import Settings, module_record
 from .._errors import HloError, ParseError
 from .._record import Record
-from .._schema import failure_record
+from .._schema import Origin, failure_record
 from .inputs import Input
 
 TYPE_CHECKING = False
@@ -25,6 +26,16 @@ class Outcome(Record):
     errors: list[HloError]
     assumed: set[str]
 
+    @contextmanager
+    def recording_failure(self, origin: Origin) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # A panic in the core is not an `Exception`.
+            self.errors.append(_plain(error))
+            self.records.append(failure_record(origin, self.errors[-1]))
+
     def packed(self) -> bytes:
         """As it travels and waits for its turn: compact, and of known size."""
         import pickle
@@ -35,16 +46,13 @@ class Outcome(Record):
 def analyze_input(input: Input, settings: Settings) -> Outcome:
     """Whatever goes wrong becomes a record."""
     outcome = Outcome([], [], set())
-    try:
-        for module in input.modules() if input.is_wanted() else ():
-            outcome.assumed.update(settings.assumed_in(module))
-            outcome.records.append(module_record(input.path, module, settings))
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:  # A panic in the core is not an `Exception`.
-        plain = _plain(error)
-        outcome.records.append(failure_record(input.path, plain))
-        outcome.errors.append(plain)
+    with outcome.recording_failure(Origin(input.path, None)):
+        for origin, module in input.modules():
+            with outcome.recording_failure(origin):
+                if isinstance(module, HloError):
+                    raise module
+                outcome.assumed.update(settings.assumed_in(module))
+                outcome.records.append(module_record(origin, module, settings))
     return outcome
 
 
@@ -60,7 +68,7 @@ def _plain(error: BaseException) -> HloError:
 def death(input: Input, how: str) -> Outcome:
     """The outcome of an input that its worker did not survive."""
     error = HloError(f"the worker died while analysing this file: {how}")
-    return Outcome([failure_record(input.path, error)], [error], set())
+    return Outcome([failure_record(Origin(input.path, None), error)], [error], set())
 
 
 def analyze_some(inputs: list[Input], settings: Settings, seconds: float) -> Iterator[bytes]:

@@ -95,7 +95,7 @@ def run(options: argparse.Namespace) -> int:
     sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
     group_by = tuple(dict.fromkeys(options.by))
     writes_json = options.json or options.output is not None
-    form = "section" if options.html is not None else "line" if writes_json else "plain"
+    form = "section" if options.html is not None else "encoded" if writes_json else "plain"
     settings = Settings(dict(options.assume), options.step_budget, {}, group_by, form)
     inputs = Inputs(options.paths)
     report = _Report(settings, options.json, with_table=not (options.json or inputs.is_one_file))
@@ -147,9 +147,9 @@ class _Report:
             if self.page:
                 self.page.add(record, record.pop("section", None))
             if self.file:
-                self.file.write(record.get("line") or encoded(record))
+                self.file.write(record.get("encoded") or encoded(record))
             elif self._as_json:
-                self._print(record.get("line") or encoded(record))
+                self._print(record.get("encoded") or encoded(record))
             elif "error" not in record:
                 self._print(self._separator + summary(record))
                 self._separator = "\n"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 
 from .._handles import counted
+from .._schema import Origin
 from .cost_summary import _text as amount_field_text
 from .summary import source_text
 from .terminal import visible
@@ -53,11 +54,11 @@ class FolderTable:
 
     def add(self, record: Fields) -> None:
         """Takes the record of a module."""
-        self._modules.add(record["cost"], f"{record['path']}: {_short(record['name'])}")
+        self._modules.add(record["cost"], f"{Origin.of(record)}: {_short(record['name'])}")
         for index in record["cost"]["unbounded_loops"]:
             loop = record["loops"][index]
             source = _short(source_text(loop["source"]))
-            label = f"{record['path']}: {_short(loop['name'])}" + (f"  [{source}]" if source else "")
+            label = f"{Origin.of(record)}: {_short(loop['name'])}" + (f"  [{source}]" if source else "")
             self._loops.add(loop["cost"]["per_iteration"], label)
 
     def text(self) -> str:

@@ -14,7 +14,7 @@ HELP = "show what values can be, and which inputs they depend on"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="HLO text, plain or gzipped; - is standard input")
+    inputs.add_file(parser)
     parser.add_argument(
         "instructions",
         metavar="INSTRUCTION",
@@ -30,16 +30,20 @@ def run(options: argparse.Namespace) -> int:
     from . import inferred
 
     try:
-        module = inputs.read(options.file)
+        module = inputs.chosen_module(options)
         wanted = [_find(module, name) for name in options.instructions] or [module.entry.root]
         inference = ValueInference(module, assume=dict(options.assume))
         if options.json:
-            print(records.inferred(options.file, [inferred.record(inference, each) for each in wanted]))
+            print(
+                records.inferred(
+                    inputs.origin(options), [inferred.record(inference, each) for each in wanted]
+                )
+            )
         else:
             print("\n".join(visible(line) for each in wanted for line in inferred.lines(inference, each)))
     except HloError as error:
         if options.json:
-            print(records.failure(options.file, error))
+            print(records.failure(inputs.origin(options), error))
         raise
     return 0
 

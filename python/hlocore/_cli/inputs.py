@@ -1,14 +1,47 @@
 """What the commands share about their inputs."""
 
+import argparse
 import sys
 
 from .._batch.inputs import read
-from .._handles import counted
+from .._errors import HloError
+from .._handles import Module, counted
+from .._loading import each_module, only_module
+from .._schema import Origin
+from .options import whole_number
 
-__all__ = ["read", "report_passed_over"]
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments of a command that works on one module."""
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="HLO text, a log or a binary proto, plain or gzipped; - is standard input",
+    )
+    parser.add_argument(
+        "--module-index", metavar="N", type=whole_number, help="which module of the file to take, from 0"
+    )
+
+
+def origin(options: argparse.Namespace) -> Origin:
+    return Origin(options.file, options.module_index)
+
+
+def chosen_module(options: argparse.Namespace) -> Module:
+    """The module that the arguments of `add_file` name."""
+    found = read(options.file)
+    count = len(found)
+    if options.module_index is None:
+        return only_module(found, options.file, f"choose one with --module-index 0 to {count - 1}")
+    for index, module in enumerate(each_module(found)):
+        if isinstance(module, HloError) and (index == options.module_index or count == 1):
+            raise module
+        if isinstance(module, Module) and index == options.module_index:
+            return module
+    raise HloError(f"{options.file} holds {counted(count, 'module')}, so the last index is {count - 1}")
 
 
 def report_passed_over(count: int) -> None:
     """Says how many files of the folders were not modules."""
     if count:
-        print(f"passed over {counted(count, 'file')} without HLO text", file=sys.stderr)
+        print(f"passed over {counted(count, 'file')} without a module", file=sys.stderr)

@@ -10,11 +10,11 @@ HELP = "print a module as HLO text"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="HLO text, plain or gzipped; - is standard input")
+    inputs.add_file(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    write(inputs.read(options.file).to_text())
+    write(inputs.chosen_module(options).to_text())
     return 0
 
 

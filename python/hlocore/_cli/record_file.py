@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING
 from .._analysis import Settings
 from .._batch.inputs import Input
 from .._errors import HloError
+from .._schema import Origin
 from . import records
 from .progress import write_all
 
 if TYPE_CHECKING:
     from .._schema import Fields
 
-_RECORD_START = records.line("").removesuffix('"}').encode()
+_RECORD_START = records.line(Origin("", None)).removesuffix('"}').encode()
 
 
 class RecordFile:

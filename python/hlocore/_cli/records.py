@@ -1,26 +1,26 @@
 """The JSON records of `--json`, one line for each input."""
 
 from .._errors import HloError
-from .._schema import encoded, failure_record, new_record, place
+from .._schema import Origin, encoded, failure_record, new_record, place
 from .._verification import Fault
 
 
-def failure(path: str | None, error: HloError) -> str:
+def failure(origin: Origin, error: HloError) -> str:
     """The record of an input that failed."""
-    return encoded(failure_record(path, error))
+    return encoded(failure_record(origin, error))
 
 
-def inferred(path: str, instructions: list[dict[str, object]]) -> str:
+def inferred(origin: Origin, instructions: list[dict[str, object]]) -> str:
     """The record of what was inferred about instructions."""
-    return line(path, instructions=instructions)
+    return line(origin, instructions=instructions)
 
 
-def simplified(path: str, fields: dict[str, object]) -> str:
+def simplified(origin: Origin, fields: dict[str, object]) -> str:
     """The record of a module that was simplified."""
-    return line(path, **fields)
+    return line(origin, **fields)
 
 
-def verdict(path: str, faults: tuple[Fault, ...]) -> str:
+def verdict(origin: Origin, faults: tuple[Fault, ...]) -> str:
     """The record of a module that was verified."""
     listed = [
         {
@@ -31,9 +31,9 @@ def verdict(path: str, faults: tuple[Fault, ...]) -> str:
         }
         for fault in faults
     ]
-    return line(path, valid=not faults, faults=listed)
+    return line(origin, valid=not faults, faults=listed)
 
 
-def line(path: str | None, **fields: object) -> str:
+def line(origin: Origin, **fields: object) -> str:
     """A record with `fields`."""
-    return encoded(new_record(path, **fields))
+    return encoded(new_record(origin, **fields))

@@ -12,7 +12,7 @@ HELP = "evaluate a module on NumPy arrays"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="HLO text, plain or gzipped; - is standard input")
+    inputs.add_file(parser)
     parser.add_argument(
         "inputs", metavar="INPUT", nargs="*", help=".npy or .npz files with the parameters' arrays, in order"
     )
@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     from .._evaluation.seeded import seeded_arguments
     from . import array_files
 
-    entry = inputs.read(options.file).entry
+    entry = inputs.chosen_module(options).entry
     count = len(array_files.array_shapes(entry.root.shape))
     if options.output and options.output.endswith(".npy") and count != 1:
         raise HloError(f"the result has {count} arrays and a .npy file holds one; save it as .npz")

@@ -24,7 +24,7 @@ _MOST_ARGUMENTS_SHOWN = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="HLO text, plain or gzipped; - is standard input")
+    inputs.add_file(parser)
     parser.add_argument(
         "-o",
         "--output",
@@ -74,14 +74,14 @@ def run(options: argparse.Namespace) -> int:
         return _simplify(options, names)
     except HloError as error:
         if options.json:
-            print(records.failure(options.file, error))
+            print(records.failure(inputs.origin(options), error))
         raise
 
 
 def _simplify(options: argparse.Namespace, names: list[str]) -> int:
     from .._passes import simplify
 
-    module = inputs.read(options.file)
+    module = inputs.chosen_module(options)
     if options.execution_thread:
         _warn_of_absent_threads(module, options.execution_thread)
     before = _sizes(module)
@@ -103,9 +103,15 @@ def _simplify(options: argparse.Namespace, names: list[str]) -> int:
         _save(module, options.output)
 
     if options.json:
-        print(records.simplified(options.file, _fields(module, before, after, result, comparison)))
+        print(records.simplified(inputs.origin(options), _fields(module, before, after, result, comparison)))
     else:
-        lines = [f"{visible(options.file)}: {module.name}", "", *_table(before, after), "", str(result)]
+        lines = [
+            f"{visible(str(inputs.origin(options)))}: {module.name}",
+            "",
+            *_table(before, after),
+            "",
+            str(result),
+        ]
         if original is not None and comparison is not None:
             lines += ["", *_verdict(original, comparison)]
         print(visible_lines("\n".join(lines)), file=sys.stderr if is_piped else sys.stdout)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from .._handles import counted
+from .._schema import Origin
 from .._source import Frame, Source
 from .cost_summary import cost_lines, loop_cost_text
 from .terminal import visible
@@ -33,7 +34,7 @@ def summary(record: Fields) -> str:
         f"  loops    {_tally(loops)}",
         *_nest(loops),
     ]
-    return "\n".join(visible(line) for line in [record["path"], *map(_shortened, lines)])
+    return "\n".join(visible(line) for line in [str(Origin.of(record)), *map(_shortened, lines)])
 
 
 def source_text(source: Fields) -> str:

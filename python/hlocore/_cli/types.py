@@ -3,6 +3,7 @@
 import argparse
 
 from .._errors import HloError
+from .._schema import NOWHERE
 from . import records
 from .terminal import visible
 
@@ -20,9 +21,9 @@ def run(options: argparse.Namespace) -> int:
         fields = _normal_form(options.a) if options.b is None else _comparison(options.a, options.b)
     except HloError as error:
         if options.json:
-            print(records.failure(None, error))
+            print(records.failure(NOWHERE, error))
         raise
-    print(records.line(None, **fields) if options.json else "\n".join(map(visible, _lines(fields))))
+    print(records.line(NOWHERE, **fields) if options.json else "\n".join(map(visible, _lines(fields))))
     return 0
 
 

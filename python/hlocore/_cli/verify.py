@@ -2,9 +2,10 @@
 
 import argparse
 
-from .._batch.inputs import Input, Inputs
+from .._batch.inputs import Inputs
 from .._errors import HloError
-from .._handles import counted
+from .._handles import Module, counted
+from .._schema import Origin
 from .._verification import Fault, VerificationError
 from . import records
 from .inputs import report_passed_over
@@ -21,31 +22,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     status = passed_over = 0
     for input in Inputs(options.paths):
-        if not input.is_wanted():
-            passed_over += 1
-        elif not _verify(input, options.json):
-            status = 1
+        verdicts = [_verify(origin, module, options.json) for origin, module in input.modules()]
+        passed_over += not verdicts
+        status |= not all(verdicts)
     report_passed_over(passed_over)
     return status
 
 
-def _verify(input: Input, as_json: bool) -> bool:
-    path = input.path
+def _verify(origin: Origin, module: Module | HloError, as_json: bool) -> bool:
+    if isinstance(module, HloError):
+        report_error(module)
+        if as_json:
+            print(records.failure(origin, module), flush=True)
+        return False
     faults: tuple[Fault, ...] = ()
     try:
-        for module in input.modules():
-            module.verify()
+        module.verify()
     except VerificationError as error:
         faults = error.faults
-    except HloError as error:
-        report_error(error)
-        if as_json:
-            print(records.failure(path, error), flush=True)
-        return False
     if as_json:
-        print(records.verdict(path, faults), flush=True)
+        print(records.verdict(origin, faults), flush=True)
     else:
         for fault in faults:
             report_error(VerificationError([fault]))
-        print(f"{visible(path)}: {counted(len(faults), 'fault') if faults else 'valid'}", flush=True)
+        print(f"{visible(str(origin))}: {counted(len(faults), 'fault') if faults else 'valid'}", flush=True)
     return not faults

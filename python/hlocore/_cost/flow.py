@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from .. import _core
 from .._handles import Instruction, Module
-from .._inference.branches import possible_branches
 from .._loops.annotation import annotated_trip_count
+from .._loops.branches import possible_branches
 from .._loops.facts import Facts
+from .._loops.survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,28 +24,30 @@ _MOST_TRIPS = 2**128 - 1
 
 def weigh(analysis: LoopAnalysis, stated: list[tuple[int, list[int | None]]]) -> _core.Cost:
     """The core's cost. Where a count or a branch is open, each call site is looked at on its own."""
-    module, loops = analysis.module, analysis.facts()
+    survey = analysis.survey()
+    module, loops = survey.module, survey.loops
     conditionals = module._graph.find("conditional")
-    branches = possible_branches(module, _BRANCH_RANGES, analysis.assume) if conditionals else {}
+    branches = possible_branches(survey, _BRANCH_RANGES) if conditionals else {}
     open_sites = [id for id, facts in loops.items() if facts.may_gain_from_ranges]
     open_sites += [id for id in conditionals if len(branches.get(id, ())) != 1]
-    unshared = _core.unshare(module._graph, open_sites, bool(analysis.assume)) if open_sites else None
+    unshared = _core.unshare(survey.terms, open_sites, bool(analysis.assume)) if open_sites else None
     origins = None
     if unshared is not None:
         graph, origins = unshared
         module = Module(graph)
-        loops = _loops_of_copy(module, origins, analysis)
+        survey = Survey(module, analysis.assume, analysis.step_budget)
+        loops = _loops_of_copy(survey, origins, loops)
         if conditionals:
-            known, own = branches, possible_branches(module, _BRANCH_RANGES, analysis.assume)
+            known, own = branches, possible_branches(survey, _BRANCH_RANGES)
             choices = ((id, own.get(id) or known.get(origins.of(id))) for id in graph.find("conditional"))
             branches = {id: taken for id, taken in choices if taken}
     trips = [_trips(module, facts) for facts in loops.values()]
     return _core.Cost(module._graph, trips, list(branches.items()), stated, origins)
 
 
-def _loops_of_copy(copy: Module, origins: _core.Origins, analysis: LoopAnalysis) -> dict[int, Facts]:
-    shared = analysis.facts()
-    found = [Facts(facts) for facts in _core.analyze_loops(copy._graph, analysis.step_budget)]
+def _loops_of_copy(copy: Survey, origins: _core.Origins, shared: dict[int, Facts]) -> dict[int, Facts]:
+    copy.find_loops()
+    found = copy.loops.values()
     copied = {origins.of(facts.instruction) for facts in found if facts.instruction not in shared}
     unsettled = [
         facts
@@ -53,10 +56,10 @@ def _loops_of_copy(copy: Module, origins: _core.Origins, analysis: LoopAnalysis)
         and (origin := origins.of(facts.instruction)) in copied
         and shared[origin].may_gain_from_ranges
     ]
-    analysis.tighten(copy, found, unsettled[:_MOST_TIGHTENED_COPIES])
+    copy.tighten(unsettled[:_MOST_TIGHTENED_COPIES])
     for facts in found:
         facts.inherit(shared[origins.of(facts.instruction)])
-    return {facts.instruction: facts for facts in found}
+    return copy.loops
 
 
 def _trips(module: Module, facts: Facts) -> Trips:

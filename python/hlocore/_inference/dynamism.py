@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
+from .. import _core
 from .._handles import Computation, Instruction, Module
 from .elements import elements_of, leaves, operand_shape, row, whole
 from .instructions import is_malformed
@@ -33,7 +34,7 @@ class Dynamism:
     """Searches back from terms for inputs, and remembers what it finds."""
 
     def __init__(self, module: Module) -> None:
-        self.solver = Solver(module, keep_selects=True)
+        self.solver = Solver(module, terms=_core.Terms(module._graph, True))
         self._causes: dict[Cause, list[Cause]] = {}
         self._answers: dict[Cause, bool] = {}
 

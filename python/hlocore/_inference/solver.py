@@ -66,14 +66,14 @@ class Solver:
         assume: Assumptions | None = None,
         rules: Mapping[str, UserRule] | None = None,
         *,
-        keep_selects: bool = False,
+        terms: _core.Terms | None = None,
         portable: bool = False,
         step_budget: int = _core.DEFAULT_STEP_BUDGET,
     ) -> None:
         self.module = module
         self.portable = portable
         self.step_budget = step_budget
-        self.terms = _core.Terms(module._graph, keep_selects)
+        self.terms = terms or _core.Terms(module._graph, False)
         # The collector cannot see through the core, so a strong reference would never be freed.
         this = weakref.proxy(self)
         self.ranges = _core.Ranges(self.terms, Range, bounds, refine, lambda term: this.opaque(term))

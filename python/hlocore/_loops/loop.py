@@ -8,6 +8,7 @@ from .._handles import Instruction, Module
 from .annotation import annotated_trip_count
 from .facts import Facts
 from .reason import describe_count, explain
+from .survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,26 +32,16 @@ class LoopAnalysis:
         self._facts: dict[int, Facts] = {}
 
     def facts(self) -> dict[int, Facts]:
+        return self._facts if self._version == self.module._graph.version else self.survey().loops
+
+    def survey(self) -> Survey:
+        """Finds the facts afresh."""
         version = self.module._graph.version
-        if version != self._version:
-            self._facts, self._version = self._find(), version
-        return self._facts
-
-    def _find(self) -> dict[int, Facts]:
-        found = [Facts(facts) for facts in _core.analyze_loops(self.module._graph, self.step_budget)]
-        self.tighten(self.module, found, [facts for facts in found if facts.may_gain_from_ranges])
-        return {facts.instruction: facts for facts in found}
-
-    def tighten(self, module: Module, found: list[Facts], unsettled: list[Facts]) -> None:
-        """Adds what ranges tell of some of the loops `found` in the module, or in a copy of it."""
-        if unsettled or self.assume:
-            from .._inference.solver import Solver
-
-            solver = Solver(module, self.assume, portable=True, step_budget=self.step_budget)
-            solver.core_trips = {each.instruction: (each.lower, each.upper, each.infinite) for each in found}
-            values = solver.loops
-            for facts in unsettled:
-                facts.tighten(values)
+        survey = Survey(self.module, self.assume, self.step_budget)
+        survey.find_loops()
+        survey.tighten(survey.loops.values())
+        self._facts, self._version = survey.loops, version
+        return survey
 
 
 class Loop:
@@ -100,7 +91,7 @@ class Loop:
     @property
     def reason(self) -> str:
         """One sentence on how the count was found, or why it is not known."""
-        return explain(self._facts, self._unknowns(), self.depends_on)
+        return explain(self._facts, self._instruction._module)
 
     @property
     def depends_on(self) -> tuple[Instruction, ...]:
@@ -132,9 +123,6 @@ class Loop:
     def parents(self) -> tuple[Loop, ...]:
         """The loops directly around this one. There are several if they share the computation it is in."""
         return tuple([Loop(self._analysis, id) for id in self._facts.parents])
-
-    def _unknowns(self) -> list[Instruction]:
-        return [Instruction(self._instruction._module, id) for id in self._facts.unknowns]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Loop):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._handles import Instruction
+from .._handles import Instruction, Module
 from .facts import Facts
 
 _MOST_NAMED = 3
@@ -23,28 +23,32 @@ def describe_count(facts: Facts) -> str:
 
 
 def _name(unknown: Instruction) -> str:
-    kind = "elided constant" if unknown.opcode == "constant" else unknown.opcode
-    return unknown.name if unknown.name.startswith(kind) else f"{kind} {unknown.name}"
+    name, opcode = unknown.name, unknown.opcode
+    kind = "elided constant" if opcode == "constant" else opcode
+    return name if name.startswith(kind) else f"{kind} {name}"
 
 
-def _dependence(unknowns: list[Instruction]) -> str:
+def _dependence(module: Module, unknowns: list[int]) -> str:
     if not unknowns:
         return "state that cannot be followed from trip to trip"
     others = len(unknowns) - _MOST_NAMED
-    return ", ".join(map(_name, unknowns[:_MOST_NAMED])) + (f" and {others} more" if others > 0 else "")
+    return ", ".join(map(_name, module._instructions(unknowns[:_MOST_NAMED]))) + (
+        f" and {others} more" if others > 0 else ""
+    )
 
 
-def explain(facts: Facts, unknowns: list[Instruction], inputs: tuple[Instruction, ...]) -> str:
+def explain(facts: Facts, module: Module) -> str:
+    unknowns, inputs = facts.unknowns, facts.depends_on
     if facts.method == "malformed":
         return "The condition or the body is missing, or does not fit the loop's state."
     if facts.method == "over budget":
         return "The state has no closed form, and stepping it used up the step budget."
     if inputs and facts.upper is not None:
-        return f"The count depends on {_dependence(list(inputs))}, with only a type to limit it."
+        return f"The count depends on {_dependence(module, inputs)}, with only a type to limit it."
     if facts.method == "ranges":
         if facts.infinite:
             return "The range of the state shows that the condition never turns false."
-        source = f"the range of {_dependence(unknowns)}" if unknowns else "what the callers pass"
+        source = f"the range of {_dependence(module, unknowns)}" if unknowns else "what the callers pass"
         return f"The {'count follows' if facts.lower == facts.upper else 'bounds follow'} from {source}."
     stepped = facts.method == "stepping"
     if facts.counter is None:
@@ -59,5 +63,5 @@ def explain(facts: Facts, unknowns: list[Instruction], inputs: tuple[Instruction
     if facts.upper == facts.lower:
         return f"{basis} gives the count."
     if facts.upper is not None:
-        return f"{basis} gives the bound; an earlier exit depends on {_dependence(unknowns)}."
-    return f"The exit depends on {_dependence(unknowns)}."
+        return f"{basis} gives the bound; an earlier exit depends on {_dependence(module, unknowns)}."
+    return f"The exit depends on {_dependence(module, unknowns)}."

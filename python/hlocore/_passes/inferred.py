@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .. import _core
-from .._inference.branches import possible_branches
+from .._loops.branches import possible_branches
+from .._loops.survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,8 @@ _RANGES_PER_INSTRUCTION = 16
 
 def decide_conditionals(module: Module, threads: Threads) -> Outcome:
     budget = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
-    decided = [(id, taken[0]) for id, taken in possible_branches(module, budget).items() if len(taken) == 1]
+    branches = possible_branches(Survey(module, {}, _core.DEFAULT_STEP_BUDGET), budget)
+    decided = [(id, taken[0]) for id, taken in branches.items() if len(taken) == 1]
     return _core.take_branches(module._graph, decided, threads) if decided else ((), ())
 
 

@@ -7,6 +7,7 @@ import hashlib
 from typing import TYPE_CHECKING
 
 from .._core import __version__
+from .._schema import Origin
 from .templates import asset, environment
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ class Page:
     def entry(self, record: Fields, section: Fields | None) -> bytes:
         """`section` is that of the record's module, and `None` for a failure."""
         row = section["row"] if section else {"error": record["error"]}
-        return _rendered("entry.html", row=row | {"path": record["path"]}, body=section and section["body"])
+        return _rendered(
+            "entry.html", row=row | {"path": str(Origin.of(record))}, body=section and section["body"]
+        )
 
     def end(self) -> bytes:
         return _rendered("end.html", script=self._script, version=__version__)

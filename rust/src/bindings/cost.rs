@@ -6,6 +6,7 @@ use pyo3::types::{PyBytes, PyInt, PyTuple};
 
 use super::errors::HloError;
 use super::graph::{Graph, plain};
+use super::terms::Terms;
 use crate::analysis::cost::{self, Amount, ControlFlow, Grouping, StatedWork, Totals};
 use crate::ir::{CompId, InstId, Module};
 use crate::rewrite;
@@ -139,17 +140,18 @@ impl Origins {
 #[pyfunction]
 fn unshare(
     py: Python<'_>,
-    graph: &Graph,
+    terms: &mut Terms,
     sites: Vec<u32>,
     is_data_ranged: bool,
 ) -> PyResult<Option<(Graph, Origins)>> {
-    let state = &*graph.read(py);
-    let sites = state.instruction_ids(&sites)?;
-    let calls = state.calls(py);
-    let is_worth_it = || cost::varies_by_caller(state, calls, &sites, is_data_ranged);
-    Ok(py
-        .detach(|| rewrite::unshare(state, &sites, is_worth_it))
-        .map(|(copy, origins)| (Graph::new(copy), Origins(origins))))
+    let loops = std::mem::take(&mut terms.recurrences);
+    let unshared = terms.ask(py, |slicer, state| {
+        let sites = state.instruction_ids(&sites)?;
+        let is_worth_it = || cost::varies_by_caller(slicer, &loops, &sites, is_data_ranged);
+        Ok(py.detach(|| rewrite::unshare(state, &sites, is_worth_it)))
+    });
+    terms.recurrences = loops;
+    Ok(unshared?.map(|(copy, origins)| (Graph::new(copy), Origins(origins))))
 }
 
 #[pyfunction]

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use pyo3::prelude::*;
 
 use super::graph::{Graph, plain};
+use super::terms::Terms;
 use crate::analysis::loops::{self, Method};
 
 #[pyclass(frozen, get_all, module = "hlocore._core")]
@@ -20,10 +21,13 @@ struct LoopFacts {
 }
 
 #[pyfunction]
-fn analyze_loops(py: Python<'_>, graph: &Graph, step_budget: u64) -> Vec<LoopFacts> {
-    let module = &*graph.read(py);
-    let calls = module.calls(py);
-    py.detach(|| {
+fn analyze_loops(py: Python<'_>, terms: &mut Terms, step_budget: u64) -> PyResult<Vec<LoopFacts>> {
+    let mut found = terms.ask(py, |slicer, _| Ok(py.detach(|| loops::analyze_loops(slicer, step_budget))))?;
+    for facts in &mut found {
+        terms.recurrences.extend(facts.recurrence.take().map(|recurrence| (facts.instruction, recurrence)));
+    }
+    terms.ask(py, |slicer, _| {
+        let (module, calls) = (slicer.module, slicer.calls);
         let mut parents = HashMap::default();
         let convert = |facts: loops::LoopFacts| LoopFacts {
             instruction: facts.instruction.0,
@@ -44,7 +48,7 @@ fn analyze_loops(py: Python<'_>, graph: &Graph, step_budget: u64) -> Vec<LoopFac
                 .or_insert_with_key(|&computation| plain(&calls.enclosing_loops(module, computation)))
                 .clone(),
         };
-        loops::analyze_loops(module, calls, step_budget).into_iter().map(convert).collect()
+        Ok(found.into_iter().map(convert).collect())
     })
 }
 

@@ -1,5 +1,6 @@
 //! Scalar terms, which the value-inference rules in Python work on.
 
+use foldhash::HashMap;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -8,15 +9,15 @@ use super::graph::{Graph, State};
 use crate::analysis::loops::{Recurrence, analyze_loop};
 use crate::analysis::terms::{Slicer, Slices, Term, TermId};
 use crate::eval::{Scalar, ScalarOp};
-use crate::ir::ElementType;
+use crate::ir::{ElementType, InstId};
 
 #[pyclass(module = "hlocore._core")]
 pub struct Terms {
     graph: Py<Graph>,
     version: u64,
     slices: Option<Slices>,
-    /// The last one asked for. One loop is modelled several times in a row.
-    recurrence: Option<(u32, Vec<u32>, Option<PlainRecurrence>)>,
+    /// By loop, with no further state followed. A loop is modelled several times.
+    pub recurrences: HashMap<InstId, Recurrence>,
 }
 
 /// A variable's state, start and next value.
@@ -50,7 +51,7 @@ impl Terms {
         terms.map(|terms| (terms[id].clone(), terms.ty(id))).ok_or_else(|| HloError::new_err("no such term"))
     }
 
-    fn ask<T>(
+    pub fn ask<T>(
         &mut self,
         py: Python<'_>,
         question: impl FnOnce(&mut Slicer<'_>, &State) -> PyResult<T>,
@@ -70,7 +71,7 @@ impl Terms {
     #[new]
     fn new(py: Python<'_>, graph: Py<Graph>, keep_selects: bool) -> Self {
         let version = graph.get().read(py).version;
-        Self { graph, version, slices: Some(Slices::new(keep_selects)), recurrence: None }
+        Self { graph, version, slices: Some(Slices::new(keep_selects)), recurrences: HashMap::default() }
     }
 
     /// An element of an instruction, in the calling context of the opaque term `beside` if there is one.
@@ -198,21 +199,21 @@ impl Terms {
         r#loop: u32,
         also: Vec<u32>,
     ) -> PyResult<Option<PlainRecurrence>> {
-        if let Some((_, _, known)) =
-            self.recurrence.as_ref().filter(|last| (last.0, &last.1) == (r#loop, &also))
-        {
-            return Ok(known.clone());
+        let plain = |recurrence: &Recurrence| {
+            let variables =
+                recurrence.variables.iter().map(|v| (v.state.0, v.start.0, v.next.map(|id| id.0)));
+            (recurrence.condition.0, variables.collect())
+        };
+        if let Some(known) = self.recurrences.get(&InstId(r#loop)).filter(|_| also.is_empty()) {
+            return Ok(Some(plain(known)));
         }
         let found = self.ask(py, |slicer, state| {
             let also = term_ids(slicer, &also)?;
-            Ok(Recurrence::of(slicer, state.instruction_id(r#loop)?, &also).map(|recurrence| {
-                let variables =
-                    recurrence.variables.iter().map(|v| (v.state.0, v.start.0, v.next.map(|id| id.0)));
-                (recurrence.condition.0, variables.collect())
-            }))
+            Ok(Recurrence::of(slicer, state.instruction_id(r#loop)?, &also))
         })?;
-        self.recurrence = Some((r#loop, also, found.clone()));
-        Ok(found)
+        let answer = found.as_ref().map(plain);
+        self.recurrences.extend(found.filter(|_| also.is_empty()).map(|found| (InstId(r#loop), found)));
+        Ok(answer)
     }
 
     /// The bounds on one loop's trips that need no ranges, and whether it never ends.

@@ -31,7 +31,7 @@ fn report(module: &Module, Fault { instruction, message }: Fault, known: &mut (u
 fn verify(py: Python<'_>, graph: &Graph) -> Vec<Report> {
     let module = &*graph.read(py);
     py.detach(|| {
-        let (faults, mut known) = (crate::verify::verify(module), (0, 1));
+        let (faults, mut known) = (crate::verify::verify(module), (0, module.first_line));
         if faults.is_empty() {
             module.mark_valid();
         }

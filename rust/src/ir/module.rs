@@ -75,6 +75,8 @@ pub(crate) struct Pools {
 pub struct Module {
     /// What diagnostics call the source, usually a path.
     pub origin: String,
+    /// The line of the file at which the source starts.
+    pub first_line: usize,
     pub shapes: Shapes,
     pub(crate) source: Arc<String>,
     pub(crate) name: Span,
@@ -111,6 +113,7 @@ impl Module {
     pub(crate) fn empty(source: Arc<String>, origin: &str) -> Self {
         Self {
             origin: origin.to_owned(),
+            first_line: 1,
             shapes: Shapes::default(),
             source,
             name: Span::default(),

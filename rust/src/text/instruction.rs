@@ -30,6 +30,7 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn named_instruction(&mut self) -> Result<InstId> {
         let name = self.cursor.defined_name("an instruction or `}`")?;
+        self.scope.names.expect(name);
         if !self.cursor.accept_text(" = ") {
             self.cursor.require(b'=')?;
         }

@@ -21,21 +21,45 @@ pub use print_literal::write_literal;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{MAX_TEXT_BYTES, Module, ShapeId, Shapes};
 
-/// Reads one module. `origin` is what diagnostics call the text.
-pub fn parse_module(mut text: String, origin: &str) -> Result<Module, Diagnostic> {
-    if text.len() > MAX_TEXT_BYTES {
-        return Err(Diagnostic::new("the text is longer than the limit of 2 GiB".into(), origin, "", 0..0));
+pub struct Parsed {
+    pub module: Module,
+    /// Whether a computation is marked `ENTRY`. If not, the last one is the entry.
+    pub has_entry: bool,
+    pub ends_with_entry: bool,
+}
+
+/// Why the parser stopped, and how far it got.
+pub struct Stop {
+    pub diagnostic: Diagnostic,
+    /// The offset after the last whole computation, if there was one.
+    pub whole_until: Option<usize>,
+    pub has_entry: bool,
+}
+
+/// Reads a text that is one module and nothing else. `origin` is what diagnostics call the text.
+pub fn parse_module(text: String, origin: &str) -> Result<Module, Diagnostic> {
+    parse_source(&Arc::new(text), origin, 1).map(|parsed| parsed.module).map_err(|stop| stop.diagnostic)
+}
+
+/// `parse_module` for a text that starts at `first_line` of its file.
+pub fn parse_source(source: &Arc<String>, origin: &str, first_line: usize) -> Result<Parsed, Stop> {
+    let mut parser = parser::Parser::new(source, origin);
+    parser.module.first_line = first_line;
+    let outcome = match source.len() {
+        ..=MAX_TEXT_BYTES => parser.module(),
+        _ => cursor::fault(0..0, "the text is longer than the limit of 2 GiB"),
+    };
+    let has_entry = parser.entry.is_some();
+    match outcome {
+        Ok(()) => {
+            let ends_with_entry = parser.entry.as_ref() == parser.module.order.last();
+            Ok(Parsed { module: parser.module, has_entry, ends_with_entry })
+        }
+        Err(fault) => {
+            let diagnostic = Diagnostic::after((0, first_line), fault.message, origin, source, fault.span);
+            Err(Stop { diagnostic, whole_until: parser.whole_until, has_entry })
+        }
     }
-    if text.starts_with('\u{feff}') {
-        text.remove(0);
-    }
-    // Values that span lines are kept as text, and must not carry one editor's line ends into the print.
-    if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-        text = text.replace("\r\n", "\n").replace('\r', "\n");
-    }
-    let source = Arc::new(text);
-    let parsed = parser::Parser::new(&source, origin).module();
-    parsed.map_err(|fault| Diagnostic::new(fault.message, origin, &source, fault.span))
 }
 
 /// Reads a text that is one shape, such as `f32[2,<=4]{1,0}`.

@@ -22,6 +22,8 @@ pub(super) struct Parser<'a> {
     pub scope: Scope<'a>,
     /// The operands of the instructions being read, innermost last.
     pub operands: Vec<InstId>,
+    pub entry: Option<CompId>,
+    pub whole_until: Option<usize>,
 }
 
 impl<'a> Parser<'a> {
@@ -35,10 +37,12 @@ impl<'a> Parser<'a> {
             computations: SpanTable::new(source, CompId(0)),
             scope: Scope::new(source, 0),
             operands: Vec::new(),
+            entry: None,
+            whole_until: None,
         }
     }
 
-    pub fn module(mut self) -> Result<Module> {
+    pub fn module(&mut self) -> Result<()> {
         self.reserve();
         self.cursor.blank();
         let has_header = self.cursor.accept_keyword("HloModule");
@@ -48,23 +52,23 @@ impl<'a> Parser<'a> {
             self.module.attributes = self.outer_attributes()?;
         }
         self.frame_tables()?;
-        let mut entry = None;
         while self.module.order.is_empty() || !self.cursor.at_end() {
             let start = self.cursor.at;
             let is_entry = self.cursor.accept_keyword("ENTRY");
             let id = self.computation()?;
-            if is_entry && entry.replace(id).is_some() {
+            if is_entry && self.entry.replace(id).is_some() {
                 return fault(start..start + "ENTRY".len(), "the module already has an ENTRY computation");
             }
             self.cursor.blank();
+            self.whole_until = Some(self.cursor.at);
         }
         self.name_inline_computations();
-        self.module.entry = entry.unwrap_or(CompId(self.module.order.len() as u32 - 1));
+        self.module.entry = self.entry.unwrap_or(CompId(self.module.order.len() as u32 - 1));
         if !has_header {
             let name = format!("module_{}", self.module.computation_name(self.module.entry));
             self.module.name = self.module.add_text(&name);
         }
-        Ok(self.module)
+        Ok(())
     }
 
     /// Sizes the arenas from the text, which saves copying them as they grow. Pages that stay unused

@@ -10,6 +10,7 @@ use super::block::{Block, WIDTH, padded, whole};
 use crate::ir::Span;
 
 const INITIAL_SLOTS: usize = 512;
+const CACHED_SLOTS: usize = 1 << 13;
 
 #[derive(Clone, Copy)]
 struct Slot<V> {
@@ -41,6 +42,12 @@ fn mix(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// Without one more round, names that count upwards would crowd into runs of slots.
+#[inline(always)]
+fn finish(state: u64) -> u32 {
+    (state.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
+
 impl<'a, V: Copy> SpanTable<'a, V> {
     /// `filler` stands in vacant slots, and is never returned.
     pub fn new(text: &'a str, filler: V) -> Self {
@@ -62,6 +69,16 @@ impl<'a, V: Copy> SpanTable<'a, V> {
     #[inline(always)]
     pub fn get(&self, key: Span) -> Option<V> {
         self.locate(key).ok()
+    }
+
+    /// Starts to load the slot that `key` belongs in, if the table is too large for the cache.
+    #[inline(always)]
+    pub fn expect(&self, key: Span) {
+        if self.slots.len() > CACHED_SLOTS
+            && let Some(bytes) = whole(self.text, key.start()).filter(|_| key.len() <= WIDTH)
+        {
+            prefetch_index::prefetch_index(&self.slots, self.home(finish(self.absorb(0, bytes, key.len()))));
+        }
     }
 
     /// Looks up a key that is not in the text.
@@ -146,8 +163,7 @@ impl<'a, V: Copy> SpanTable<'a, V> {
 
     #[inline(always)]
     fn probe(&self, state: u64, is_key: impl Fn(Span) -> bool) -> Result<V, Vacancy> {
-        // Without one more round, names that count upwards would crowd into runs of slots.
-        let hash = (state.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
+        let hash = finish(state);
         let mut index = self.home(hash);
         loop {
             let slot = &self.slots[index];

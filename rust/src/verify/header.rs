@@ -7,16 +7,19 @@ use crate::text::parse_shape;
 
 pub(super) fn check(module: &Module) -> Vec<String> {
     let named = |name| module.text_named(module.header_attributes(), name);
-    let mut faults = Vec::new();
-    if let Some(Err(problem)) = named("entry_computation_layout").map(|text| entry_layout(module, text)) {
-        faults.push(format!("`entry_computation_layout` {problem}"));
-    }
+    let mut faults = Vec::from_iter(entry_layout_fault(module));
     for name in ["replica_count", "num_partitions"] {
         if let Some(text) = named(name).filter(|text| !text.parse::<i64>().is_ok_and(|count| count > 0)) {
             faults.push(format!("`{name}` has to be a positive number, but is {text:.40}"));
         }
     }
     faults
+}
+
+/// How the entry computation differs from what the header says of it.
+pub fn entry_layout_fault(module: &Module) -> Option<String> {
+    let text = module.text_named(module.header_attributes(), "entry_computation_layout")?;
+    Some(format!("`entry_computation_layout` {}", entry_layout(module, text).err()?))
 }
 
 /// `{(parameters)->result}`.

@@ -28,6 +28,7 @@ mod sharding;
 mod site;
 
 use crate::ir::{InstId, Module};
+pub use header::entry_layout_fault;
 use site::Site;
 
 /// One thing that is wrong with a module.

@@ -1,21 +1,27 @@
 //! Whether telling call sites apart could tell more of a loop or a conditional.
 
-use crate::analysis::CallGraph;
+use foldhash::HashMap;
+
 use crate::analysis::loops::Recurrence;
-use crate::analysis::terms::{Slicer, Slices, Term, TermId};
-use crate::ir::{InstId, Module, Opcode};
+use crate::analysis::terms::{Slicer, Term, TermId};
+use crate::ir::{InstId, Opcode};
 
 /// Whether any of `sites` reads an argument that differs between callers, or a loop reads an integer that a
 /// conditional tests, since a branch around a call then narrows it.
 /// Arguments that are all just run-time data do not count, unless `is_data_ranged`.
-pub fn varies_by_caller(module: &Module, calls: &CallGraph, sites: &[InstId], is_data_ranged: bool) -> bool {
-    let mut slicer = Slicer::new(module, calls, Slices::new(false));
+pub fn varies_by_caller(
+    slicer: &mut Slicer<'_>,
+    loops: &HashMap<InstId, Recurrence>,
+    sites: &[InstId],
+    is_data_ranged: bool,
+) -> bool {
+    let module = slicer.module;
     let (mut selectors, mut loop_terms) = (Vec::new(), Vec::new());
     for &id in sites {
         if module[id].opcode != Opcode::While {
             selectors
                 .extend(module.operand(id, 0).and_then(|selector| slicer.element(selector, &[], 0, None)));
-        } else if let Some(recurrence) = Recurrence::of(&mut slicer, id, &[]) {
+        } else if let Some(recurrence) = loops.get(&id) {
             let variables = recurrence.variables.iter();
             loop_terms.extend(variables.flat_map(|variable| [Some(variable.start), variable.next]).flatten());
             loop_terms.push(recurrence.condition);

@@ -11,9 +11,8 @@ pub use auxiliary::auxiliary_indices;
 use closed_form::ClosedForm;
 pub use recurrence::{Recurrence, Variable};
 
-use super::CallGraph;
-use super::terms::{Slicer, Slices};
-use crate::ir::{InstId, Module, Opcode};
+use super::terms::Slicer;
+use crate::ir::{InstId, Opcode};
 
 /// Enough to step any 16-bit counter until it ends or repeats.
 pub const DEFAULT_STEP_BUDGET: u64 = 1 << 18;
@@ -67,13 +66,15 @@ pub struct LoopFacts {
     pub counter: Option<(i128, i128)>,
     /// The instructions whose unknown values the condition depends on.
     pub unknowns: Vec<InstId>,
+    /// Kept where the trips are not settled, for ranges to go on from.
+    pub recurrence: Option<Recurrence>,
 }
 
 /// Analyses every loop, in the order of the printed text. No loop is stepped more than `step_budget` times.
-pub fn analyze_loops(module: &Module, calls: &CallGraph, step_budget: u64) -> Vec<LoopFacts> {
-    let mut slicer = Slicer::new(module, calls, Slices::new(false));
+pub fn analyze_loops(slicer: &mut Slicer<'_>, step_budget: u64) -> Vec<LoopFacts> {
+    let module = slicer.module;
     let loops = module.instructions().filter(|&id| module[id].opcode == Opcode::While);
-    loops.map(|id| analyze_loop(&mut slicer, id, step_budget)).collect()
+    loops.map(|id| analyze_loop(slicer, id, step_budget)).collect()
 }
 
 pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u64) -> LoopFacts {
@@ -86,6 +87,7 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u
             induction_index: None,
             counter: None,
             unknowns: Vec::new(),
+            recurrence: None,
         };
     };
     let closed_form = ClosedForm::new(&slicer.terms, &recurrence);
@@ -111,5 +113,6 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u
         induction_index: induction.and_then(|variable| slicer.tuple_indices(variable.slot).next()),
         counter: induction.and_then(|variable| closed_form.counter(variable)),
         unknowns: if trips.is_settled() { Vec::new() } else { recurrence.unknowns(&slicer.terms) },
+        recurrence: (!trips.is_settled()).then_some(recurrence),
     }
 }

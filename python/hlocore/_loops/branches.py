@@ -6,31 +6,28 @@ from .. import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._handles import Module
-    from .range import Range
-    from .solver import Assumptions
+    from .._inference.range import Range
+    from .survey import Survey
 
 # Once the budget is spent, each selector gets only this many ranges.
 _LAST_RANGES = 1 << 7
 
 
-def possible_branches(module: Module, budget: int, assume: Assumptions | None = None) -> dict[int, list[int]]:
+def possible_branches(survey: Survey, budget: int) -> dict[int, list[int]]:
     """The numbers of the branches, by the id of a conditional. One that is left out may take any.
 
     `budget` limits the ranges that are worked out, since a shared call graph has exponentially many terms.
     """
-    graph = module._graph
+    graph = survey.module._graph
     decided, questions = _core.sort_selectors(graph)
     possible = {conditional: [branch] for conditional, branch in decided}
-    if assume:
+    if survey.assume:
         # The core leaves out what varies with the entry's parameters, which it takes to be free.
         small = {conditional for conditional, (is_small, _) in questions if is_small}
         questions = [(id, (id in small, [])) for id in graph.find("conditional") if id not in possible]
     if not questions:
         return possible
-    from .solver import Solver
-
-    solver = Solver(module, assume, portable=True)
+    solver = survey.solver()
     solver.ranges.left = budget
     for conditional, (is_small, earlier) in questions:
         if earlier and all(len(possible.get(other, ())) != 1 for other in earlier):

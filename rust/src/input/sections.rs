@@ -1,0 +1,143 @@
+//! Cuts a log into the stretches that each start with a module. It goes by the look of lines alone.
+
+use std::ops::Range;
+
+const HEADER: &str = "HloModule";
+/// A longer start of a line is not a logger's.
+const LONGEST_PREFIX: usize = 400;
+
+pub(super) struct Section {
+    range: Range<usize>,
+    /// Counted from 1.
+    pub first_line: usize,
+    /// What a logger put before every line, as it stands before the first.
+    prefix: Option<Range<usize>>,
+}
+
+impl Section {
+    pub fn text(&self, whole: &str) -> String {
+        let own = &whole[self.range.clone()];
+        let Some(prefix) = self.prefix.clone().map(|prefix| &whole[prefix]) else { return own.to_owned() };
+        own.split_inclusive('\n').map(|line| without_prefix(prefix, line).unwrap_or(line)).collect()
+    }
+}
+
+pub(super) fn find(text: &str) -> Vec<Section> {
+    let (mut sections, mut open) = (Vec::<Section>::new(), None::<Section>);
+    // Instructions before the first computation belong to a damaged one, which must not be skipped.
+    let mut stray = None;
+    let mut at = 0;
+    for (line, first_line) in text.split_inclusive('\n').zip(1..) {
+        let (start, rest) = (at, &text[at + line.len()..]);
+        at += line.len();
+        let prefix = open.as_ref().and_then(|section| section.prefix.clone());
+        let content = prefix.map_or(Some(line), |prefix| without_prefix(&text[prefix], line));
+        let header = header_in(line, rest);
+        if header.is_some() || content.map_or(!line.trim().is_empty(), is_separator) {
+            sections.extend(open.take());
+            stray = None;
+        }
+        if let Some(section) = &mut open {
+            section.range.end = at;
+        } else if let Some((column, is_repeated)) = header {
+            let range = start + if is_repeated { 0 } else { column }..at;
+            open = Some(Section { range, first_line, prefix: is_repeated.then_some(start..start + column) });
+        } else if opens_computation(line, rest.lines()) || starts_tables(line, rest) {
+            let (start, first_line) = stray.unwrap_or((start, first_line));
+            open = Some(Section { range: start..at, first_line, prefix: None });
+        } else if is_instruction(line) {
+            stray.get_or_insert((start, first_line));
+        }
+    }
+    sections.extend(open);
+    sections
+}
+
+/// Whether what follows a module's last whole computation can be left out.
+pub(super) fn is_other_output(tail: &str, has_entry: bool) -> bool {
+    let mut lines = tail.lines();
+    while let Some(line) = lines.next() {
+        // Messages quote instructions. After the entry, they cannot be the remains of anything that runs.
+        if opens_computation(line, lines.clone()) || !has_entry && is_instruction(line) {
+            return false;
+        }
+    }
+    has_entry || !tail.starts_with('%')
+}
+
+/// Where a header starts in `line`, and whether the lines after it repeat what comes before it.
+fn header_in(line: &str, rest: &str) -> Option<(usize, bool)> {
+    let column = line.find(HEADER).filter(|&column| column <= LONGEST_PREFIX)?;
+    let (prefix, after) = (line[..column].trim(), &line[column + HEADER.len()..]);
+    if prefix.starts_with(['#', '/', '*']) || !after.starts_with(char::is_whitespace) {
+        return None;
+    }
+    let before = &line[..column];
+    let next = rest.lines().find(|line| !line.trim().is_empty());
+    let is_repeated = !prefix.is_empty() && next.is_some_and(|next| without_prefix(before, next).is_some());
+    let mut lines = rest
+        .lines()
+        .map(|line| without_prefix(before, line).filter(|_| is_repeated).unwrap_or(line))
+        .take(8)
+        .filter(|line| !line.trim().is_empty());
+    let has_body =
+        lines.next().is_some_and(|next| next.trim() == "FileNames" || opens_computation(next, lines));
+    let is_plain = after_name(after).is_some_and(|end| end.is_empty() || end.starts_with([',', ':', '/']));
+    (has_body || prefix.is_empty() && is_plain).then_some((column, is_repeated))
+}
+
+/// `line` without a start that equals `prefix` but for its numbers and its padding.
+fn without_prefix<'a>(prefix: &str, mut line: &'a str) -> Option<&'a str> {
+    let is_variable = |c: char| c.is_ascii_digit() || c == ' ';
+    let mut wanted = prefix.trim_end();
+    while let Some(first) = wanted.chars().next() {
+        if is_variable(first) {
+            line = line.strip_prefix(is_variable)?.trim_start_matches(is_variable);
+            wanted = wanted.trim_start_matches(is_variable);
+            if wanted.is_empty() {
+                return Some(line);
+            }
+        } else {
+            (line, wanted) = (line.strip_prefix(first)?, &wanted[first.len_utf8()..]);
+        }
+    }
+    Some(line.strip_prefix(' ').unwrap_or(line))
+}
+
+fn is_separator(line: &str) -> bool {
+    let line = line.trim();
+    line == "// -----" || line.starts_with("```") || line.starts_with("~~~")
+}
+
+fn starts_tables(line: &str, rest: &str) -> bool {
+    line.trim() == "FileNames" && rest.trim_start().starts_with("1 \"")
+}
+
+/// What follows the name that `text` starts with, without the blanks around it.
+fn after_name(text: &str) -> Option<&str> {
+    let text = text.trim();
+    let name = text.strip_prefix('%').unwrap_or(text);
+    let end = name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    (end.len() < name.len()).then(|| end.trim_start())
+}
+
+fn opens_computation<'a>(line: &str, following: impl Iterator<Item = &'a str>) -> bool {
+    let line = line.trim();
+    let entry = line.strip_prefix("ENTRY ");
+    let Some(end) = after_name(entry.unwrap_or(line)).filter(|end| end.starts_with(['{', '('])) else {
+        return false;
+    };
+    let is_code = |line: &&str| !(line.trim().is_empty() || line.trim_start().starts_with("//"));
+    entry.is_some()
+        || end.strip_prefix('{').is_some_and(is_instruction)
+        || line.ends_with('{') && following.take(64).find(is_code).is_some_and(is_instruction)
+}
+
+/// Whether a line starts like `name = shape`.
+pub(super) fn is_instruction(line: &str) -> bool {
+    let line = line.trim_start();
+    let value = after_name(line.strip_prefix("ROOT ").unwrap_or(line)).and_then(|end| end.strip_prefix('='));
+    let shape = value.map(|value| value.trim_start_matches([' ', '('])).unwrap_or_default();
+    let is_type = |name: &str| name == "token" || crate::ir::ElementType::from_name(name).is_some();
+    shape.split_once('[').is_some_and(|(name, _)| is_type(name)) || shape.starts_with(") ")
+}
