@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from . import _core
 from ._handles import Computation, Instruction, Module
+from ._pickles import stored
 from ._shape import Shape
 
 _WINDOW_FIELDS = ("size", "stride", "pad", "lhs_dilate", "rhs_dilate", "rhs_reversal")
@@ -18,17 +18,44 @@ _FLOAT = re.compile(r"-?([0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?|inf|nan)")
 _INTEGER_LISTS = re.compile(r"\{[-0-9{},\s]*\}")
 
 
-class Attributes(Mapping[str, Any]):
+class ReadOnly(Mapping[str, Any]):
+    """A mapping that cannot be changed. Unlike a `MappingProxyType`, it can be pickled."""
+
+    __slots__ = ("_items",)
+
+    def __init__(self, items: dict[str, Any]) -> None:
+        self._items = items
+
+    def __getitem__(self, name: str) -> Any:
+        return self._items[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._items
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("Mapping", items=dict(self))
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+class Attributes(ReadOnly):
     """The attributes of an instruction or a module, in the order written."""
 
-    __slots__ = ("_module", "_written")
+    __slots__ = ("_module",)
 
     def __init__(self, module: Module, written: list[tuple[str, str, Any]]) -> None:
         self._module = module
-        self._written = {name: (form, value) for name, form, value in written}
+        super().__init__({name: (form, value) for name, form, value in written})
 
     def __getitem__(self, name: str) -> Any:
-        form, value = self._written[name]
+        form, value = self._items[name]
         match form:
             case "text":
                 return _DECODERS.get(name, _plain)(value)
@@ -41,18 +68,6 @@ class Attributes(Mapping[str, Any]):
             case "window":
                 return tuple(dict(zip(_WINDOW_FIELDS, fields, strict=True)) for fields in value)
         return value
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._written
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._written)
-
-    def __len__(self) -> int:
-        return len(self._written)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
 
 
 def _plain(text: str) -> Any:
@@ -76,11 +91,11 @@ def _tuples(value: Any) -> Any:
 
 def metadata(text: str) -> Mapping[str, Any]:
     """The fields of `metadata={...}`."""
-    return MappingProxyType({name: _plain(value) for name, value in _core.fields(text)})
+    return ReadOnly({name: _plain(value) for name, value in _core.fields(text)})
 
 
 def _strings(text: str) -> Mapping[str, str]:
-    return MappingProxyType({name: _core.unquote(value) for name, value in _core.fields(text)})
+    return ReadOnly({name: _core.unquote(value) for name, value in _core.fields(text)})
 
 
 def _backend_config(text: str) -> Any:

@@ -97,8 +97,7 @@ EVALUATION_MEMORY_BUDGET: int
 
 def evaluate(
     graph: Graph,
-    id: int,
-    is_instruction: bool,
+    place: tuple[int, bool, int],
     leaves: Sequence[tuple[Sequence[int], Any]],
     budgets: tuple[int, int],
     handle: Callable[[int], object],

@@ -25,10 +25,10 @@ class ParseError(HloError):
         self.path = path
         self.line = line
         self.column = column
-        self._excerpt = excerpt
 
     def __str__(self) -> str:
-        return f"{self.message}\n --> {self.path}:{self.line}:{self.column}\n{self._excerpt}".rstrip()
+        *_, excerpt = self.args
+        return f"{self.message}\n --> {self.path}:{self.line}:{self.column}\n{excerpt}".rstrip()
 
 
 class UnsupportedError(HloError):
@@ -37,12 +37,8 @@ class UnsupportedError(HloError):
     __module__ = "hlocore"
 
     def __init__(self, message: str, instruction: "Instruction | None" = None) -> None:
-        # A handle cannot be pickled, so it stays out of `args`, and is `None` in another process.
         super().__init__(message)
         self.instruction = instruction
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), self.args
 
 
 class BudgetError(HloError):

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from _thread import RLock
+
 from . import _core
 from ._errors import HloError
+from ._locking import locked
+from ._pickles import stored
 from ._reachability import Reachability
 from ._shape import Shape
 from ._source import Frame, Source
@@ -23,10 +27,11 @@ _REPR_WIDTH = 120
 class Module:
     """An HLO program. Get one from `load` or `parse`."""
 
-    __slots__ = ("__weakref__", "_graph", "_shapes")
+    __slots__ = ("__weakref__", "_graph", "_lock", "_shapes")
 
     def __init__(self, graph: _core.Graph) -> None:
         self._graph = graph
+        self._lock = RLock()
         self._shapes: dict[int, Shape] = {}
 
     @property
@@ -127,9 +132,13 @@ class Module:
         return self._own(instruction)
 
     def _restore(self, snapshot: _core.Snapshot) -> None:
-        _core.restore(self._graph, snapshot)
-        # The ids of newer shapes may be given out again.
-        self._shapes.clear()
+        with self._lock:
+            _core.restore(self._graph, snapshot)
+            # The ids of newer shapes may be given out again.
+            self._shapes.clear()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("Module", text=self.to_text())
 
     def __repr__(self) -> str:
         computations = counted(self._graph.computation_count(), "computation")
@@ -235,6 +244,7 @@ class Computation(_Handle):
 
         return ExtendingBuilder(self)
 
+    @locked
     def set_root(self, value: Instruction | Op) -> None:
         """Makes `value` the result. Its shape may differ only if nothing calls this computation."""
         id = self._module._value(value)
@@ -242,9 +252,16 @@ class Computation(_Handle):
             raise HloError(f"{self._module._graph.instruction_name(id)} is not in {self.name!r}")
         _core.set_root(self._module._graph, id)
 
+    @locked
     def clone(self) -> Computation:
         """Adds a copy under a new name. Nothing calls it until `set_attribute` makes it a callee."""
         return Computation(self._module, _core.clone_computation(self._module._graph, self._id))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        try:
+            return stored("Computation", module=self._module, name=self.name)
+        except HloError:
+            return stored("Computation", module=self._module, name=None)
 
     def _describe(self) -> str:
         return f"<Computation {self.name}: {counted(self.instruction_count, 'instruction')}>"
@@ -269,10 +286,11 @@ class Instruction(_Handle):
     def shape(self) -> Shape:
         """The shape of the result."""
         graph, shapes = self._module._graph, self._module._shapes
-        key = graph.shape_id(self._id)
-        if key not in shapes:
-            shapes[key] = Shape(graph.shape_text(self._id))
-        return shapes[key]
+        shape = shapes.get(graph.shape_id(self._id))
+        if shape is None:
+            with self._module._lock:
+                shape = shapes[graph.shape_id(self._id)] = Shape(graph.shape_text(self._id))
+        return shape
 
     @property
     def computation(self) -> Computation:
@@ -351,6 +369,7 @@ class Instruction(_Handle):
         """The instruction as HLO text."""
         return self._module._graph.instruction_text(self._id)
 
+    @locked
     def replace_uses_with(self, value: Instruction | Op) -> None:
         """Puts `value`, of the same shape, in this instruction's place as an operand and as the root.
 
@@ -358,6 +377,7 @@ class Instruction(_Handle):
         """
         _core.replace_uses(self._module._graph, self._id, self._module._value(value))
 
+    @locked
     def replace_operand(self, index: int, value: Instruction | Op) -> None:
         """Makes `value` the operand at `index`, which counts from the end if it is negative."""
         count = len(self._module._graph.operands(self._id))
@@ -365,6 +385,7 @@ class Instruction(_Handle):
             raise HloError(f"{self.name} has {counted(count, 'operand')}, so none at index {index}")
         _core.replace_operand(self._module._graph, self._id, index % count, self._module._value(value))
 
+    @locked
     def set_attribute(self, name: str, value: object) -> None:
         """Sets an attribute, or removes it if `value` is `None`.
 
@@ -375,6 +396,7 @@ class Instruction(_Handle):
 
         set_attribute(self, name, value)
 
+    @locked
     def remove(self) -> None:
         """Removes this instruction, which has to have no users and be neither a root nor a parameter.
 
@@ -382,9 +404,16 @@ class Instruction(_Handle):
         """
         _core.remove_instruction(self._module._graph, self._id)
 
+    @locked
     def inline(self) -> Instruction:
         """Replaces this `call` by a copy of its callee, and gives the instruction that now has its value."""
         return Instruction(self._module, _core.inline_call(self._module._graph, self._id))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        try:
+            return stored("Instruction", module=self._module, computation=self.computation.name, name=self.name)
+        except HloError:
+            return stored("Instruction", module=self._module, computation=None, name=None)
 
     def _describe(self) -> str:
         graph = self._module._graph

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from . import _core
 from ._errors import HloError
+from ._locking import locked
+from ._pickles import stored
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,29 +26,38 @@ class Reachability:
     Every method takes instructions, or their positions in `computation.instructions`.
     """
 
-    __slots__ = ("_computation", "_map", "_predecessors", "_version")
+    __slots__ = ("_computation", "_map", "_module", "_predecessors", "_version")
 
     def __init__(
         self,
         computation: Computation,
         predecessors: Callable[[Instruction], Iterable[Instruction]] | None = None,
+        *,
+        lazy: bool = False,
     ) -> None:
+        self._module = computation._module
         self._computation = computation
         self._predecessors = predecessors
-        self._build()
+        self._version: int | None = None
+        if not lazy:
+            self._build()
 
     def is_reachable(self, source: Instruction | int, target: Instruction | int) -> bool:
         """Whether `target` depends on `source`, directly or not. An instruction reaches itself."""
-        return self._current().is_reachable(self._position(source), self._position(target))
+        with self._module._lock:
+            return self._current().is_reachable(self._position(source), self._position(target))
 
     def is_connected(self, a: Instruction | int, b: Instruction | int) -> bool:
         """Whether either instruction reaches the other."""
-        return self._current().is_connected(self._position(a), self._position(b))
+        with self._module._lock:
+            return self._current().is_connected(self._position(a), self._position(b))
 
+    @locked
     def are_reachable(self, sources: Nodes, targets: Nodes) -> npt.NDArray[np.bool_]:
         """`is_reachable` for many pairs at once. The arguments broadcast as in NumPy."""
         return self._ask(*self._pairs(sources, targets))
 
+    @locked
     def are_connected(self, a: Nodes, b: Nodes) -> npt.NDArray[np.bool_]:
         """`is_connected` for many pairs at once. The arguments broadcast as in NumPy."""
         import numpy as np
@@ -55,6 +66,7 @@ class Reachability:
         # Every edge leads forwards, so only the earlier of two instructions can reach the other.
         return self._ask(np.minimum(a, b), np.maximum(a, b))
 
+    @locked
     def _build(self) -> None:
         computation, graph = self._computation, self._computation._module._graph
         version, edges = graph.version, None
@@ -112,6 +124,9 @@ class Reachability:
 
         answers = self._current().are_reachable(sources.tobytes(), targets.tobytes())
         return np.frombuffer(answers, np.bool_).reshape(sources.shape)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("Reachability", computation=self._computation, predecessors=self._predecessors)
 
     def __repr__(self) -> str:
         return f"<Reachability of {self._computation.name}>"

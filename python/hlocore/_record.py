@@ -1,5 +1,7 @@
 """A base for small immutable values. Importing `dataclasses` would double the command's start-up."""
 
+from ._pickles import RECORDS, stored
+
 
 class Record:
     """Compares, hashes, prints and pickles by the slots of its subclass, in order."""
@@ -28,7 +30,11 @@ class Record:
         return hash(self._values())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), self._values()
+        if type(self).__name__ not in RECORDS:
+            return type(self), self._values()
+        return stored(
+            type(self).__name__, **{name.lstrip("_"): getattr(self, name) for name in self.__slots__}
+        )
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__slots__)

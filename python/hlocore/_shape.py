@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import _core
 from ._errors import HloError
+from ._pickles import stored
 from ._record import Record
 
 TYPE_CHECKING = False
@@ -108,7 +109,7 @@ class Shape:
         return hash(self._text)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Shape, (self._text,)
+        return stored("Shape", text=self._text)
 
     def __str__(self) -> str:
         return self._text

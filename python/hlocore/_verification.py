@@ -34,10 +34,6 @@ class Fault(Record):
     def __repr__(self) -> str:
         return f"<Fault at line {self.line}: {self.message}>"
 
-    def __reduce__(self) -> tuple[object, ...]:
-        # The module stays behind when the error leaves a worker process.
-        return Fault, (None, *self._values()[1:])
-
 
 class VerificationError(HloError):
     """A module that is not valid. `faults` lists everything that is wrong with it, in text order."""

@@ -57,7 +57,7 @@ def analyze_input(input: Input, settings: Settings) -> Outcome:
 
 
 def _plain(error: BaseException) -> HloError:
-    """An error without handles or frames, which would keep the module alive and cannot be pickled."""
+    """An error without handles or frames, which would keep the module alive and travel with it."""
     if isinstance(error, ParseError):
         return ParseError(*error.args)
     if isinstance(error, HloError):

@@ -5,11 +5,12 @@ from __future__ import annotations
 import builtins
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, NoReturn, TypeAlias, cast
 
 from .. import _core
 from .._errors import HloError
 from .._handles import Computation, Instruction, Module
+from .._locking import locked
 from .._shape import Shape, ShapeLike, array_shape, as_shape
 from .op import Op, Operand
 
@@ -76,6 +77,7 @@ class BuilderBase:
         """One element of a tuple, also written `operand[index]`."""
         return self._add("get-tuple-element", [operand], None, {"index": index})
 
+    @locked
     def build(self, result: Operand | None = None) -> Module:
         """A module that computes `result`, or else the value added last. The builder can go on."""
         if self._scope.caller is not None:
@@ -86,6 +88,12 @@ class BuilderBase:
         _core.finish_computation(self._module._graph, root, True)
         return Module(_core.extract_computation(self._module._graph, self._scope.id))
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Builder and its Ops cannot be pickled or copied; use the module that `build` gives"
+        )
+
+    @locked
     def _add(
         self,
         opcode: str,
@@ -142,6 +150,7 @@ class BuilderBase:
         """The operands of a variadic operation: one value, or a list or tuple of them."""
         return [self._op(operand) for operand in as_list(operands)]
 
+    @locked
     def _callee(self, callee: Callee, role: str, shapes: Sequence[Shape]) -> int:
         """A computation of this module that takes `shapes`."""
         if isinstance(callee, BuilderBase):

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from .. import _core
 from .._errors import HloError
 from .._handles import Computation
+from .._locking import locked
 from .._shape import Shape, ShapeLike
 from .base import Callee, Scope
 from .builder import Builder
@@ -83,7 +84,7 @@ def _all_or_nothing(operation: Callable[..., Any]) -> Callable[..., Any]:
         finally:
             self._undo = None
 
-    return guarded
+    return locked(guarded)
 
 
 for _name in dir(Builder):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from .. import _core
 from .._errors import HloError
 from .._handles import Computation, Instruction, Module
+from .._locking import locked
 from .._loops.loop import Loop, LoopAnalysis
+from .._pickles import stored
 from .display import MEASURES, UNITS
 from .flow import weigh
 from .rules import stated_work
@@ -31,45 +33,53 @@ class Cost:
     The first question after an edit analyses the module again.
     """
 
-    __slots__ = ("_analysis", "_rules", "_version", "_weighed")
+    __slots__ = ("_analysis", "_module", "_rules", "_version", "_weighed")
 
-    def __init__(self, analysis: LoopAnalysis, rules: Rules) -> None:
-        self._analysis, self._rules = analysis, rules
-        self._weigh()
+    def __init__(self, analysis: LoopAnalysis, rules: Rules, *, lazy: bool = False) -> None:
+        self._analysis, self._module, self._rules = analysis, analysis.module, rules
+        self._version: int | None = None
+        if not lazy:
+            self._weigh()
 
+    @locked
     def _weigh(self) -> None:
-        module = self._analysis.module
+        module = self._module
         version = module._graph.version
         self._weighed = weigh(self._analysis, stated_work(module, self._rules))
         self._version = version
 
     @property
     def _current(self) -> _core.Cost:
-        if self._version != self._analysis.module._graph.version:
+        if self._version != self._module._graph.version:
             self._weigh()
         return self._weighed
 
     @property
+    @locked
     def flops(self) -> Amount:
         """Arithmetic operations, of any element type. A multiply-add is two."""
         return Amount(*self._current.totals()[0])
 
     @property
+    @locked
     def transcendentals(self) -> Amount:
         """Results of `exp`, `tanh`, `sqrt` and the like, and random numbers. They are not among the FLOPs."""
         return Amount(*self._current.totals()[1])
 
     @property
+    @locked
     def bytes_accessed(self) -> Amount:
         """Bytes read and written. What stays inside a fusion does not count."""
         return Amount(*self._current.totals()[2])
 
     @property
+    @locked
     def collective_bytes(self) -> Amount:
         """For each exchange with other devices, the larger of the bytes put in and got out."""
         return Amount(*self._current.totals()[3])
 
     @property
+    @locked
     def flops_by_type(self) -> dict[str, Amount]:
         """The FLOPs by the element type that they are done in, the most first."""
         return {
@@ -77,6 +87,7 @@ class Cost:
         }
 
     @property
+    @locked
     def collectives(self) -> tuple[Collective, ...]:
         """The exchanges by kind and group size, the most bytes first. A start and its done count once."""
         rows = self._current.groups("collective")
@@ -85,6 +96,7 @@ class Cost:
         )
 
     @property
+    @locked
     def loops(self) -> tuple[LoopCost, ...]:
         """The cost of each loop, in the order of the text."""
         rows = {row[0]: row[1:] for row in self._current.loops()}
@@ -107,21 +119,24 @@ class Cost:
         return tuple(filter(is_annotated, self.loops))
 
     @property
+    @locked
     def uncounted(self) -> tuple[Uncounted, ...]:
         """The instructions whose work is not known. That of custom calls and unknown opcodes is left out."""
-        module = self._analysis.module
+        module = self._module
         return tuple(
             Uncounted(name, reason, module._instructions(ids), Amount(*runs))
             for name, reason, ids, runs in self._current.uncounted()
         )
 
+    @locked
     def executions(self, part: Instruction | Computation) -> Amount:
         """How often an instruction or a computation runs. Unknown within a reducer or a comparator."""
         if not isinstance(part, Instruction | Computation):
             raise TypeError(f"expected an Instruction or a Computation, not {type(part).__name__}")
         computation = part.computation if isinstance(part, Instruction) else part
-        return Amount(*self._current.executions(self._analysis.module._own(computation)))
+        return Amount(*self._current.executions(self._module._own(computation)))
 
+    @locked
     def by(self, key: str) -> dict[str, list[Any]]:
         """The totals by `"loop"`, `"opcode"`, `"op_name"`, `"source"` or `"instruction"`, dearest first.
 
@@ -144,7 +159,7 @@ class Cost:
         return columns | _amount_columns(("executions", *MEASURES), [(row[2], *row[3]) for row in rows])
 
     def _places(self, ids: list[int], title: str) -> dict[str, list[Any]]:
-        instructions = self._analysis.module._instructions(ids)
+        instructions = self._module._instructions(ids)
         sources = [instruction.source for instruction in instructions]
         opcodes = {"opcode": [each.opcode for each in instructions]} if title == "instruction" else {}
         return {
@@ -160,10 +175,15 @@ class Cost:
         """The cost of each loop directly within each other loop, or within none, by instruction ids."""
         return [(parent, id, _totals(measures)) for parent, id, measures in self._current.nestings()]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("Cost", analysis=self._analysis, rules=self._rules)
+
+    @locked
     def __repr__(self) -> str:
         flops, accessed = self.flops._text(UNITS["flops"]), self.bytes_accessed._text(UNITS["bytes_accessed"])
-        return f"<Cost of {self._analysis.module.name}: {flops}, {accessed} accessed>"
+        return f"<Cost of {self._module.name}: {flops}, {accessed} accessed>"
 
+    @locked
     def _repr_html_(self) -> str:
         from .._report.notebook import notebook_html
 

@@ -31,17 +31,20 @@ def evaluate(
     """
     from .values import flatten, unflatten
 
+    if not isinstance(target, Module | Computation | Instruction):
+        raise TypeError(
+            f"evaluate takes a Module, a Computation or an Instruction, not {type(target).__name__}"
+        )
+    module = target if isinstance(target, Module) else target.module
+    # The core refuses to run if the module is edited from here on, and makes edits wait once it runs.
+    version = module._graph.version
     if isinstance(target, Module):
         target.verify()
         target = target.entry
     if isinstance(target, Computation):
-        role, inputs, root = "parameter", target.parameters, target.root
-    elif isinstance(target, Instruction):
-        role, inputs, root = "operand", target.operands, target
+        role, inputs, shape = "parameter", target.parameters, target.root.shape
     else:
-        raise TypeError(
-            f"evaluate takes a Module, a Computation or an Instruction, not {type(target).__name__}"
-        )
+        role, inputs, shape = "operand", target.operands, target.shape
     budgets = _budget("step_budget", step_budget), _budget("memory_budget", memory_budget)
     if len(arrays) != len(inputs):
         raise HloError(
@@ -53,18 +56,15 @@ def evaluate(
         for number, (source, value) in enumerate(zip(inputs, arrays, strict=True))
         for leaf in flatten(source.shape, value, f"{role} {number} (`{source.name}`)")
     ]
-    module = target.module
-    is_instruction = isinstance(target, Instruction)
+    place = target._id, isinstance(target, Instruction), version
     try:
-        results = _core.evaluate(
-            module._graph, target._id, is_instruction, leaves, budgets, lambda id: Instruction(module, id)
-        )
+        results = _core.evaluate(module._graph, place, leaves, budgets, lambda id: Instruction(module, id))
     except HloError as error:
         # The evaluator checks only what it runs, and stops at the first fault. The verifier lists them all.
         if type(error) is HloError:
             module.verify()
         raise
-    return unflatten(root.shape, iter(results))
+    return unflatten(shape, iter(results))
 
 
 def _budget(name: str, value: int | None) -> int:

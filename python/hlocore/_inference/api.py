@@ -10,6 +10,8 @@ import numpy.typing as npt
 
 from .._errors import HloError
 from .._handles import Instruction, Module
+from .._locking import locked
+from .._pickles import stored
 from .._shape import Shape
 from .dynamism import Dynamism
 from .elements import elements_of, leaves, wraps
@@ -50,6 +52,7 @@ class ValueInference:
         if module is found:  # A builder may not have its parameters yet.
             self._ranges()
 
+    @locked
     def is_dynamic(self, instruction: Instruction | Op) -> Any:
         """A read-only bool array that is true where an element may depend on run-time data."""
         found, dynamism = self._instruction(instruction), self._dependences()
@@ -60,6 +63,7 @@ class ValueInference:
 
         return _for_each_leaf(found.shape, answer)
 
+    @locked
     def depends_on(self, instruction: Instruction | Op) -> tuple[Instruction, ...]:
         """The sources of run-time data that make any element dynamic, such as parameters and custom calls."""
         found, dynamism = self._instruction(instruction), self._dependences()
@@ -78,6 +82,7 @@ class ValueInference:
         """A `PartlyKnown` with the most that each element can be, where its type alone does not say so."""
         return self._known(instruction, lambda found, full: found.upper if found.upper < full.upper else None)
 
+    @locked
     def range(self, instruction: Instruction | Op) -> Any:
         """One `Range` that holds every element, which also bounds a float that may be NaN.
 
@@ -107,10 +112,15 @@ class ValueInference:
         """
         if rule is None:
             return lambda rule: self.register(name, rule)
-        self._rules[name] = rule
-        self._solver = None
+        with self._module._lock:
+            self._rules[name] = rule
+            self._solver = None
         return rule
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("ValueInference", module=self._module, assume=self._assume, rules=self._rules)
+
+    @locked
     def _ranges(self) -> Solver:
         if self._solver is None or self._solver.is_stale:
             self._solver = Solver(self._module, self._assume, dict(self._rules))
@@ -129,6 +139,7 @@ class ValueInference:
             raise HloError(f"{found.name} belongs to another builder or module")
         return found
 
+    @locked
     def _known(self, instruction: Instruction | Op, end: Callable[[Range, Range], float | None]) -> Any:
         found, solver = self._instruction(instruction), self._ranges()
 

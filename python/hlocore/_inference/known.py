@@ -7,7 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 import numpy.typing as npt
 
+from .._arrays import element_type_of
 from .._errors import HloError
+from .._pickles import stored
 
 
 class PartlyKnown:
@@ -58,6 +60,17 @@ class PartlyKnown:
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a PartlyKnown has no truth value; use `item()` or `mask`")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        values, mask = np.asarray(self._values[self._distinct()]), np.asarray(self._mask[self._distinct()])
+        return stored(
+            "PartlyKnown",
+            element_type=element_type_of(values.dtype),
+            shape=self.shape,
+            distinct=mask.shape,
+            values=values.ravel().tolist(),
+            mask=mask.ravel().tolist(),
+        )
 
     def __repr__(self) -> str:
         if self._mask.size > 1 and not any(self._mask.strides):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from .. import _core
 from .._errors import HloError
 from .._handles import Instruction, Module
+from .._locking import locked
+from .._pickles import stored
 from .annotation import annotated_trip_count
 from .facts import Facts
 from .reason import describe_count, explain
@@ -32,10 +34,14 @@ class LoopAnalysis:
         self._facts: dict[int, Facts] = {}
 
     def facts(self) -> dict[int, Facts]:
-        return self._facts if self._version == self.module._graph.version else self.survey().loops
+        with self.module._lock:
+            return self._facts if self._version == self.module._graph.version else self.survey().loops
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("LoopAnalysis", module=self.module, assume=self.assume, step_budget=self.step_budget)
 
     def survey(self) -> Survey:
-        """Finds the facts afresh."""
+        """Finds the facts afresh. The caller holds the module's lock."""
         version = self.module._graph.version
         survey = Survey(self.module, self.assume, self.step_budget)
         survey.find_loops()
@@ -50,10 +56,11 @@ class Loop:
     The first question after an edit analyses the module again.
     """
 
-    __slots__ = ("_analysis", "_instruction")
+    __slots__ = ("_analysis", "_instruction", "_module")
 
     def __init__(self, analysis: LoopAnalysis, id: int) -> None:
         self._analysis = analysis
+        self._module = analysis.module
         self._instruction = Instruction(analysis.module, id)
 
     @property
@@ -71,7 +78,8 @@ class Loop:
     @property
     def trip_count(self) -> int | None:
         """How often the body runs, if that is always the same and is proved."""
-        return self.lower_bound if self.lower_bound == self.upper_bound else None
+        facts = self._facts
+        return facts.lower if facts.lower == facts.upper else None
 
     @property
     def lower_bound(self) -> int:
@@ -89,6 +97,7 @@ class Loop:
         return self._facts.infinite
 
     @property
+    @locked
     def reason(self) -> str:
         """One sentence on how the count was found, or why it is not known."""
         return explain(self._facts, self._instruction._module)
@@ -104,6 +113,7 @@ class Loop:
         return annotated_trip_count(self._instruction)
 
     @property
+    @locked
     def contradicts_annotation(self) -> bool:
         """Whether `annotated_trip_count` lies outside what is proved."""
         count = self.annotated_trip_count
@@ -132,6 +142,10 @@ class Loop:
     def __hash__(self) -> int:
         return hash(self._instruction)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("Loop", analysis=self._analysis, instruction=self._instruction)
+
+    @locked
     def __repr__(self) -> str:
         if self._instruction._id not in self._analysis.facts():
             return "<removed Loop>"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Survey:
-    """It holds until the module is edited, and belongs to one thread."""
+    """It holds until the module is edited, and is used under the module's lock."""
 
     def __init__(self, module: Module, assume: Assumptions, step_budget: int) -> None:
         self.module, self.assume, self._step_budget = module, assume, step_budget

@@ -6,6 +6,7 @@ import operator
 
 from .._errors import HloError
 from .._handles import Module, suggestion
+from .._pickles import stored
 from . import builtin
 from .result import PipelineResult
 from .runner import Runner, Step, UserStep
@@ -43,6 +44,14 @@ class Pipeline:
         self._fixed_point = fixed_point
         self._max_rounds = max_rounds
         self._verify = verify
+
+    def __reduce__(self) -> tuple[object, ...]:
+        passes = [
+            step if isinstance(step, Pipeline) else step.name if isinstance(step, Step) else step.function
+            for step in self._steps
+        ]
+        options = {"fixed_point": self._fixed_point, "max_rounds": self._max_rounds, "verify": self._verify}
+        return stored("Pipeline", passes=passes, **options)
 
     def __call__(
         self, module: Module, *, verify: bool = False, execution_threads: Iterable[str] | None = None

@@ -70,6 +70,12 @@ class Runner:
         """Runs a pass, unless it has already found nothing to do in the module as it is."""
         if self._idle_at.get(id(step.function)) == self._changes:
             return False
+        if isinstance(step, UserStep):  # It may wait for threads of its own that read the module.
+            return self._run(step, verify)
+        with self._module._lock:
+            return self._run(step, verify)
+
+    def _run(self, step: Step | UserStep, verify: bool) -> bool:
         graph = self._module._graph
         before = _core.snapshot(graph) if verify or not isinstance(step.function, Rewrite) else None
         version, start = graph.version, perf_counter()

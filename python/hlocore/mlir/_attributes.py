@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .._errors import HloError
+from .._pickles import stored
 from . import _floats
 from ._types import FloatType, IndexType, IntegerType, Type
 from ._value import BARE_NAME, Dimensions, Value, dimensions, integer, require, written
@@ -36,6 +37,9 @@ def _name(text: str) -> str:
 
 class Attribute(Value):
     """The base of every attribute."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("mlir.Attribute", text=str(self))
 
     def _in_array(self) -> str:
         """An array leaves out the type that a number has by default."""

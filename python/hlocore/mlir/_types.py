@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from .._errors import HloError
+from .._pickles import stored
 from .._shape import MlirType
 from ._value import Dimensions, Value, dimensions, integer, require, written
 
@@ -24,6 +25,9 @@ PREFIXES: dict[Literal["signless", "signed", "unsigned"], str] = {
 
 class Type(Value, MlirType):
     """The base of every type."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return stored("mlir.Type", text=str(self))
 
 
 @dataclass(frozen=True, repr=False)

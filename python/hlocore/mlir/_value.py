@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .._errors import HloError
 
-# Printing, comparing and pickling recurse, and this keeps them well within Python's stack.
+# Printing and comparing recurse, and this keeps them well within Python's stack.
 MAX_NESTING = 64
 TOO_DEEP = f"types and attributes nest more than {MAX_NESTING} deep"
 BARE_NAME = r"[A-Za-z_][A-Za-z0-9_$.]*"

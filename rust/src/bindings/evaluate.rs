@@ -47,18 +47,20 @@ fn read_array(py: Python<'_>, ty: ElementType, (dims, buffer): &Leaf, budget: &B
     Ok(array)
 }
 
-/// Runs the computation or the instruction `id`. `handle` makes the `Instruction` for an error.
+/// Runs a computation or an instruction, of one version of the module. `handle` makes the `Instruction` for an error.
 #[pyfunction]
 fn evaluate<'py>(
     py: Python<'py>,
     graph: &Graph,
-    id: u32,
-    is_instruction: bool,
+    place: (u32, bool, u64),
     leaves: Vec<Leaf>,
     budgets: (u64, u64),
     handle: &Bound<'py, PyAny>,
 ) -> PyResult<Vec<(Vec<usize>, Bound<'py, PyByteArray>)>> {
-    let module = &*graph.read(py);
+    let (module, (id, is_instruction, version)) = (&*graph.read(py), place);
+    if module.version != version {
+        return Err(HloError::new_err("the module was edited as the evaluation started"));
+    }
     let (sender, raised) = channel();
     let memory = usize::try_from(budgets.1).unwrap_or(usize::MAX);
     let budget = Budget::new(budgets.0, memory).with_interrupt(signal_check(sender));
