@@ -411,7 +411,9 @@ class Instruction(_Handle):
 
     def __reduce__(self) -> tuple[object, ...]:
         try:
-            return stored("Instruction", module=self._module, computation=self.computation.name, name=self.name)
+            return stored(
+                "Instruction", module=self._module, computation=self.computation.name, name=self.name
+            )
         except HloError:
             return stored("Instruction", module=self._module, computation=None, name=None)
 
