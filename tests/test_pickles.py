@@ -161,7 +161,7 @@ def test_handles_of_edited_modules_keep_their_meaning(copied):
         module = hlo.parse(text)
         old = parts(module)
         hlo.simplify(module)
-        module.computations[0].clone()
+        module.entry.builder().constant(1)
         new = parts(module)
         again, old_again, new_again = copied((module, old, new))
         assert again.to_text() == module.to_text()
