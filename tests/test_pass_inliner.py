@@ -62,6 +62,7 @@ def test_tokens_and_control_dependencies_inside_a_callee(xla):
         ("sharding={replicated}", "sharding"),
         ("control-predecessors={x}", "control dependency"),
         ('frontend_attributes={inlineable="false"}', "marked for the compiler"),
+        ('frontend_attributes={inlineable="xla_late"}', "marked for the compiler"),
         ('frontend_attributes={_xla_compute_type="host"}', "marked for the compiler"),
         ('is_composite=true, frontend_attributes={composite.name="a.b"}', "marked for the compiler"),
         ('backend_config={"device_type":"DEVICE_TYPE_HOST"}', "marked for the compiler"),

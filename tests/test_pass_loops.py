@@ -209,3 +209,14 @@ def test_a_wide_state_is_narrowed_in_one_run():
     module = hlocore.parse(counted(5, "next_s0 = s32[] not(s0)", slots=slots, reads=["s0"]))
     assert hlocore.simplify(module, LOOPS, verify=True).passes[0].runs == 2
     assert width(module) == 2
+
+
+def test_the_default_pipeline_mends_a_count_that_an_edit_made_stale():
+    module = hlocore.parse(counted(9, "next_a = s32[] add(a, i)"))
+    hlocore.simplify(module, "annotate-trip-counts")
+    limit = module.instruction("n")
+    limit.replace_uses_with(limit.computation.builder().constant(12, "s32"))
+    counts = [(each.annotated_trip_count, each.trip_count) for each in hlocore.analyze_loops(module)]
+    hlocore.simplify(module)
+    counts += [(each.annotated_trip_count, each.trip_count) for each in hlocore.analyze_loops(module)]
+    assert counts == [(9, 12), (12, 12)]

@@ -32,7 +32,9 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
         }
         for id in unused.drain(..) {
             let (has_side_effect, is_pinned) = (rewriter.has_side_effect(id), rewriter.is_pinned(id));
+            let constrains = constrains_a_live_value(rewriter, id);
             if !rewriter.guard(has_side_effect, "side effect")
+                && !rewriter.guard(constrains, "sharding")
                 && !rewriter.guard(is_pinned, "control dependency")
             {
                 rewriter.erase(id);
@@ -49,6 +51,16 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
             }
         }
     }
+}
+
+/// Whether `id` is a `Sharding` call on a value that is there without it. The partitioner reads those, used or not.
+fn constrains_a_live_value(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
+    rewriter.custom_call_target(id).is_some_and(|target| target == "Sharding")
+        && rewriter.operand(id, 0).is_some_and(|value| {
+            rewriter[value].opcode == Opcode::Parameter
+                || rewriter.is_root(value)
+                || rewriter.uses(value).len() > 1
+        })
 }
 
 fn drop_unused_operands(rewriter: &mut Rewriter<'_>, fusion: InstId, body: CompId) {

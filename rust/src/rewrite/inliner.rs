@@ -5,10 +5,11 @@
 use foldhash::{HashMap, HashSet};
 
 use super::editor::Ids;
+use super::requests::{MARKED, stays_a_call};
 use super::rewriter::indices_read;
 use super::survey::fused_body;
 use super::{LIGHT_WEIGHT, Rewriter};
-use crate::ir::{CompId, InstId, Key, Module, Opcode, fields};
+use crate::ir::{CompId, InstId, Module, Opcode};
 
 /// `call-inliner` inlines everything if the module then has at most this many instructions.
 const MAX_FLAT_SIZE: u64 = 1 << 22;
@@ -59,23 +60,14 @@ fn may_inline(rewriter: &mut Rewriter<'_>, call: InstId, callee: CompId) -> bool
     let is_sharded = rewriter.is_sharded(call) || rewriter.has_sharded_parameter(callee);
     // A copy of a send or a receive would share its channel with the original.
     let repeats_channel = rewriter.is_shared(callee) && rewriter.traits(callee).has_channel;
-    let (is_pinned, is_marked) = (rewriter.is_pinned(call), is_marked(rewriter, call));
+    let (is_pinned, is_marked) = (rewriter.is_pinned(call), stays_a_call(rewriter, call));
     !(rewriter.guard(is_sharded, "sharding")
         || rewriter.guard(is_pinned, "control dependency")
         || rewriter.guard(repeats_channel, "channel")
-        || rewriter.guard(is_marked, "marked for the compiler")
+        || rewriter.guard(is_marked, MARKED)
         || rewriter
             .obstacle(call, callee, &arguments)
             .is_some_and(|found| rewriter.guard(true, found.description())))
-}
-
-/// Whether the call itself means something: a composite, an offloaded region or one marked as not inlineable.
-pub(super) fn is_marked(module: &Module, call: InstId) -> bool {
-    let is_hint = |(name, value): (&str, &str)| name == "inlineable" && value != "\"false\"";
-    let frontend = module.text(call, Key::FrontendAttributes).unwrap_or_default();
-    module.text_named(module.attributes(call), "is_composite") == Some("true")
-        || module.attribute(call, Key::BackendConfig).is_some()
-        || !fields(frontend).all(is_hint)
 }
 
 /// The number of instructions that inlining every call would go through.

@@ -14,6 +14,7 @@ mod inliner;
 mod links;
 pub mod loops;
 mod numbering;
+mod requests;
 mod rewriter;
 mod snapshot;
 mod survey;

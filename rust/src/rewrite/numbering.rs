@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Rewriter;
+use super::requests::must_fuse;
 use crate::ir::{CompId, InstId, Key, Module, Opcode, Shape, Value};
 
 type Numbers = SmallVec<[u32; 4]>;
@@ -48,10 +49,11 @@ impl Numbering {
         let (mut operations, mut values, mut functions) = Default::default();
         for &computation in module.computations() {
             let mut is_function = true;
+            let has_domains = rewriter.traits(computation).opcodes.contains(Opcode::Domain);
             for &id in &module[computation].instructions {
                 if is_pinned[id.index()] || rewriter.has_side_effect(id) || communicates(rewriter, id) {
                     is_function = false;
-                } else if !stands_alone(module, id) {
+                } else if !stands_alone(module, id, has_domains) {
                     let operation = (module[id].opcode, module[id].shape, this.details(module, id));
                     let operation = number_of(&mut operations, operation, id.0);
                     let mut operands = this.all(module.operands(id));
@@ -105,13 +107,17 @@ fn communicates(rewriter: &Rewriter<'_>, id: InstId) -> bool {
 }
 
 /// Whether an instruction with no side effect still equals no other.
-fn stands_alone(module: &Module, id: InstId) -> bool {
+fn stands_alone(module: &Module, id: InstId, has_domains: bool) -> bool {
     let is_buffer = |&leaf: &_| matches!(module.shapes[leaf], Shape::Buffer(_));
     let holds_buffer = |&id: &InstId| module.shapes.leaves(module[id].shape).iter().any(is_buffer);
     match module[id].opcode {
+        Opcode::Parameter => false,
+        _ if must_fuse(module, id) => true,
+        // A value with no operands could join two domains, past the `domain` that parts them.
+        _ if has_domains && module.operands(id).is_empty() => true,
         Opcode::Constant => module.constant_bytes(id).is_none(),
         // A start belongs to one done, and the others are there to keep values apart.
-        Opcode::CopyStart | Opcode::OptBarrier | Opcode::Domain => true,
+        Opcode::CopyStart | Opcode::AddDependency | Opcode::OptBarrier | Opcode::Domain => true,
         Opcode::AfterAll => module.operands(id).is_empty(),
         // These allocate memory or write to it.
         Opcode::CustomCall => {

@@ -1,5 +1,6 @@
 //! What a pass has to know of each computation before it touches it.
 
+use super::requests::is_kept;
 use crate::ir::{CompId, InstId, Key, Module, Opcode};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +38,7 @@ impl OpcodeSet {
 pub fn has_side_effect(module: &Module, traits: &[Traits], id: InstId) -> bool {
     let opcode = module[id].opcode;
     module.has_own_side_effect(id)
+        || is_kept(module, id)
         // Other devices wait for these, and the parts of an async operation stand or fall together.
         || opcode.is_collective()
             && (module.attribute(id, Key::ChannelId).is_some()

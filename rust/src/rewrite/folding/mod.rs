@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::Rewriter;
 use super::editor::Place;
-use super::inliner::is_marked;
+use super::requests::stays_a_call;
 use crate::eval::{Array, Budget, Evaluator, Literal, ScalarOp};
 use crate::ir::{CompId, InstId, Key, Module, Opcode, Shape, Value};
 use portable::{Exact, float_operation, is_foldable_kind, is_portable};
@@ -112,7 +112,7 @@ fn size(module: &Module, id: InstId) -> Option<u64> {
 fn classify(rewriter: &mut Rewriter<'_>, id: InstId, known: &Table, exact: &mut Exact) -> Option<Known> {
     use Opcode::{Broadcast, Call, Constant, Iota, Reshape, Reverse, Slice, Transpose};
     let opcode = rewriter[id].opcode;
-    if !is_foldable_kind(rewriter, id) || opcode == Call && is_marked(rewriter, id) {
+    if !is_foldable_kind(rewriter, id) || opcode == Call && stays_a_call(rewriter, id) {
         return None;
     }
     let size = size(rewriter, id)?;

@@ -7,6 +7,7 @@ mod unroll;
 pub use config::write_trip_counts;
 
 use super::Rewriter;
+use super::requests::{MARKED, is_kept};
 use crate::ir::{CompId, InstId, Key, Opcode};
 
 pub fn simplify(rewriter: &mut Rewriter<'_>) {
@@ -36,10 +37,11 @@ fn parts(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<[CompId; 2]> {
     }
     let parts = [rewriter.callee(id, Key::Condition)?, rewriter.callee(id, Key::Body)?];
     let is_sharded = rewriter.is_sharded(id);
-    let is_pinned = rewriter.is_pinned(id);
+    let (is_pinned, is_marked) = (rewriter.is_pinned(id), is_kept(rewriter, id));
     let is_elsewhere = parts.iter().any(|&part| !rewriter.is_editable(part));
     let is_guarded = rewriter.guard(is_sharded, "sharding")
         || rewriter.guard(is_pinned, "control dependency")
+        || rewriter.guard(is_marked, MARKED)
         || rewriter.guard(is_elsewhere, "another execution thread");
     (!is_guarded).then_some(parts)
 }

@@ -10,6 +10,7 @@ use crate::ir::{CompId, InstId, Key, Opcode, Value};
 use crate::rewrite::Rewriter;
 use crate::rewrite::editor::Place;
 use crate::rewrite::inliner::inline_where;
+use crate::rewrite::requests::{MARKED, stays_a_loop};
 
 /// Enough to see a loop end after one trip.
 const STEP_BUDGET: u64 = 2;
@@ -43,11 +44,12 @@ fn remove(rewriter: &mut Rewriter<'_>, id: InstId, runs: bool) -> Option<CompId>
     let [condition, body] = parts(rewriter, id)?;
     let (start, shape, place) = (rewriter.operand(id, 0)?, rewriter[id].shape, Place::Before(id));
     let has_channel = rewriter.traits(condition).has_channel || rewriter.traits(body).has_channel;
-    let has_side_effect = rewriter.has_side_effect(id);
+    let (has_side_effect, is_marked) = (rewriter.has_side_effect(id), runs && stays_a_loop(rewriter, id));
     let is_other =
         rewriter.shapes.without_layout(shape) != rewriter.shapes.without_layout(rewriter[start].shape);
     if rewriter.guard(has_channel, "channel")
         || rewriter.guard(has_side_effect, "side effect")
+        || rewriter.guard(is_marked, MARKED)
         || rewriter.guard(is_other, "shapes that differ in precision or dynamism")
     {
         return None;

@@ -1,0 +1,53 @@
+//! What a program asks of XLA's passes through `frontend_attributes` and names. Ours do as they are asked too.
+
+use crate::ir::{InstId, Key, Module, fields};
+
+/// The guard that is recorded when a request holds a rewrite back.
+pub const MARKED: &str = "marked for the compiler";
+
+/// The frontend attributes of an instruction, with values unquoted.
+fn requests(module: &Module, id: InstId) -> impl Iterator<Item = (&str, &str)> {
+    let text = module.text(id, Key::FrontendAttributes);
+    text.into_iter().flat_map(fields).map(|(name, value)| (name, value.trim_matches('"')))
+}
+
+/// Whether an instruction has to stay although nothing uses it, and a loop to keep its state as it is.
+pub fn is_kept(module: &Module, id: InstId) -> bool {
+    requests(module, id).any(|(name, value)| match name {
+        "xla_disable_while_loop_dce"
+        | "xla.disable_while_loop_dce"
+        | "xla_preserve_tuple_indices"
+        | "xla.preserve_tuple_indices" => {
+            ["true", "1", "yes"].iter().any(|yes| value.eq_ignore_ascii_case(yes))
+        }
+        "xla_allow_dce_side_effecting_op" => value == "false",
+        _ => false,
+    })
+}
+
+/// Whether an instruction is meant for one fusion, which could not take it if it had other users.
+pub fn must_fuse(module: &Module, id: InstId) -> bool {
+    requests(module, id).any(|(name, _)| name == "MUST_FUSE")
+}
+
+fn allows_inlining((name, value): (&str, &str)) -> bool {
+    name == "inlineable" && matches!(value, "true" | "auto" | "xla_early")
+}
+
+/// Whether a loop of one trip has to stay a loop. Models use one as a barrier to scheduling.
+pub fn stays_a_loop(module: &Module, id: InstId) -> bool {
+    requests(module, id).any(|request| {
+        request == ("skip-simplify-while-loops_trip-count-one", "true")
+            || request.0 == "inlineable" && !allows_inlining(request)
+    })
+}
+
+/// Whether the call itself means something: a composite, an offloaded region or one marked as not inlineable.
+pub fn stays_a_call(module: &Module, call: InstId) -> bool {
+    // Shardy finds the body of a `shard_map` by this name.
+    let is_manual = |callee| module.computation_name(callee).contains("xla.sdy.manual_computation_body");
+    module.text_named(module.attributes(call), "is_composite") == Some("true")
+        || module.attribute(call, Key::BackendConfig).is_some()
+        || module.inline_callee(call).is_some_and(is_manual)
+        || !requests(module, call).all(allows_inlining)
+}
