@@ -8,6 +8,7 @@ import pytest
 
 import corpus
 import hlocore as hlo
+import pass_cases
 import random_loops
 import random_programs
 from hlocore._evaluation.seeded import seeded_arguments
@@ -89,3 +90,50 @@ def test_loops_with_wrapping_counters_run_as_often_as_reported():
                 assert holds(amount, program.calls[name]), (seed, value, name)
                 exact += amount.lower_bound == amount.upper_bound > 1
     assert exact > PROGRAMS
+
+
+RARE_INPUTS = "f32[4] f32[4,4] f32[] c64[8] u64[2] token[]"
+PAIR = "replica_groups={{0,1}}"
+RARE = [
+    ["f32[8] all-gather(v), dimensions={0}, " + PAIR],
+    ["f32[2] reduce-scatter(v), dimensions={0}, to_apply=sum, " + PAIR],
+    ["f32[4] all-to-all(v), dimensions={0}, " + PAIR],
+    ["f32[4] collective-broadcast(v), " + PAIR],
+    ["f32[4] all-reduce-start(v), to_apply=sum", "f32[4] all-reduce-done(r0)"],
+    ["(f32[4], f32[8]) all-gather-start(v), dimensions={0}, " + PAIR, "f32[8] all-gather-done(r0)"],
+    [
+        "(f32[4], f32[4], u32[], u32[]) collective-permute-start(v), source_target_pairs={{0,1}}",
+        "f32[4] collective-permute-done(r0)",
+    ],
+    ["(f32[4], f32[4], u32[]) copy-start(v)", "f32[4] copy-done(r0)"],
+    ["((f32[4]), f32[4], s32[]) negate-start(v)", "f32[4] negate-done(r0)"],
+    ["(f32[4], u32[], token[]) send(v, t), channel_id=1", "token[] send-done(r0), channel_id=1"],
+    ["(f32[4], u32[], token[]) recv(t), channel_id=1", "(f32[4], token[]) recv-done(r0), channel_id=1"],
+    ["(f32[4], token[]) infeed(t)"],
+    ["token[] outfeed(v, t), outfeed_shape=f32[4]"],
+    ["f32[4] rng(s, s), distribution=rng_uniform"],
+    ["(u64[2], u32[16]) rng-bit-generator(k), algorithm=rng_three_fry"],
+    ["f32[4,4] cholesky(m), lower=true"],
+    ["f32[4,4] triangular-solve(m, m), lower=true, left_side=true, transpose_a=NO_TRANSPOSE"],
+    ["c64[8] fft(c), fft_type=FFT, fft_length={8}"],
+    ["c64[4,3] fft(m), fft_type=RFFT, fft_length={4,4}"],
+    ["c64[] dot(c, c), lhs_contracting_dims={0}, rhs_contracting_dims={0}"],
+    ["(f32[4,2], s32[4,2]) topk(m), k=2"],
+    ["f32[4] map(v, v), dimensions={0}, to_apply=sum"],
+    ["u8[4,4] bitcast-convert(v)"],
+    ["(f32[4,4], f32[4], f32[4]) batch-norm-training(m, v, v), epsilon=0.1, feature_index=0"],
+]
+
+
+@pytest.mark.parametrize("operations", RARE, ids=lambda operations: operations[0])
+def test_rare_operations_cost_what_xla_says(xla, operations):
+    inputs = enumerate(zip("vmsckt", RARE_INPUTS.split(), strict=True))
+    lines = [f"{name} = {shape} parameter({number})" for number, (name, shape) in inputs]
+    lines += [f"r{number} = {operation}" for number, operation in enumerate(operations)]
+    add = pass_cases.computation(
+        "sum", "a = f32[] parameter(0)", "b = f32[] parameter(1)", "c = f32[] add(a, b)"
+    )
+    text = pass_cases.program(add, *lines)
+    ours, theirs = hlo.cost(hlo.parse(text)), xla.cost(text)
+    for measure in ("flops", "transcendentals", "bytes_accessed"):
+        assert getattr(ours, measure).upper_bound == float(theirs[measure]), measure

@@ -1,15 +1,18 @@
 """Shape inference, faults and `hlocore verify`."""
 
+import itertools
 import json
 import pickle
 import random
 import re
+from pathlib import Path
 
 import pytest
 
 import corpus
 import hlocore as hlo
 from hlocore._cli import main
+from xla_reference import XlaError
 
 CALLEES = """
 sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = add(a, b) }
@@ -57,6 +60,9 @@ FAULTS = [
     ("f32[8]", "(bf16[8]) tuple(p0)", "element 0 is f32[8], not bf16[8]"),
     ("f32[8]", "f32[3,3] reshape(p0)", "the 8 elements"),
     ("f32[8]", "pred[8] compare(p0, p0)", "needs the attribute `direction`"),
+    ("f32[8]", "f32[8] shift-left(p0, p0)", "needs integers"),
+    ("s32[8]", "s32[8] atan2(p0, p0)", "needs floats or complex numbers"),
+    ("s32[8]", "pred[8] compare(p0, p0), direction=LT, order=PARTIAL", "with `order=PARTIAL`"),
     ("f32[8]", "f32[9] slice(p0), slice={[0:9]}", "cannot take [0:9:1]"),
     ("f32[8]", "f32[] call(p0, p0), to_apply=sum", "passes f32[8] as parameter 0 of `sum`"),
     ("f32[8]", "f32[8] sort(p0), dimensions={0}, to_apply=sum", "needs pred[] from `sum`"),
@@ -68,6 +74,7 @@ FAULTS = [
     ("f32[3]", f"f32[6] {ALL_GATHER}mesh['a'=4,'b'=2] {{'a'}}", "gives f32[12]"),
     ("f32[8]", "((f32[8]), f32[3], s32[]) slice-start(p0), slice={[0:2]}", "gives f32[2]"),
     ("f32[8]", "(f32[8], f32[8], u32[]) copy-start(p0)", "needs one instruction that ends it"),
+    ("f32[8]", "((f32[8]), f32[8], s32[]) async-start(p0)", "needs the attribute `calls`"),
     ("f32[8]", "f32[8] copy-done(f32[8] negate(p0))", "needs its start"),
 ]
 
@@ -90,7 +97,63 @@ def test_faults(parameters, operation, message):
     module = hlo.parse(module_text(parameters, operation))
     with pytest.raises(hlo.VerificationError, match=re.escape(message)) as caught:
         module.verify()
-    assert [fault.instruction for fault in caught.value.faults] == [module.entry.root]
+    [fault] = caught.value.faults
+    assert fault.instruction == module.entry.root
+    assert (
+        module_text(parameters, operation).splitlines()[fault.line - 1][fault.column - 1 :].startswith("r = ")
+    )
+
+
+def accepts(verify, text):
+    try:
+        verify(text)
+    except (hlo.HloError, XlaError):
+        return False
+    return True
+
+
+def verify_text(text):
+    hlo.parse(text).verify()
+
+
+def test_elementwise_opcodes_take_the_types_that_xla_takes(xla):
+    table = (Path(__file__).parents[1] / "rust/src/ir/opcode.rs").read_text()
+    arities = dict(re.findall(r'"([\w-]+)" +(\d) +\[ELEMENTWISE', table))
+    attributes = {"compare": ", direction=EQ", "reduce-precision": ", exponent_bits=5, mantissa_bits=2"}
+    differences = set()
+    for (opcode, arity), ty in itertools.product(arities.items(), ["pred", "s32", "u32", "f32", "c64"]):
+        result = "f32" if ty == "c64" and opcode in ("abs", "real", "imag") else ty
+        result = {"compare": "pred", "is-finite": "pred", "complex": "c64"}.get(opcode, result)
+        operation = f"{result}[4] {opcode}({', '.join(['p0'] * int(arity))}){attributes.get(opcode, '')}"
+        text = module_text(f"{ty}[4]", operation)
+        if (ours := accepts(verify_text, text)) != accepts(xla.verify, text):
+            differences.add((opcode, ty, ours))
+    on_bits = "mulhi", "shift-left", "shift-right-arithmetic", "shift-right-logical"
+    assert differences == {("mulhi", "pred", False), *itertools.product(on_bits, ["f32", "c64"], [False])}
+
+
+@pytest.mark.parametrize("order", ["TOTAL", "PARTIAL", "SIDEWAYS"])
+@pytest.mark.parametrize("ty", ["pred", "s32", "f32", "c64"])
+def test_a_comparison_takes_the_orders_that_xla_takes(xla, ty, order):
+    text = module_text(f"{ty}[]", f"pred[] compare(p0, p0), direction=EQ, order={order}")
+    assert accepts(verify_text, text) == accepts(xla.verify, text)
+
+
+@pytest.mark.parametrize(
+    ("extra", "operation"),
+    [
+        ("unused = f32[] abs(x)", "fusion(p0)"),
+        ("unused = f32[] parameter(1)", "fusion(p0, p0)"),
+        ("unused = f32[] abs(y)", "fusion(p0)"),
+    ],
+)
+def test_a_fusion_may_hold_unused_instructions_until_dce_has_run(xla, extra, operation):
+    fused = f"fused {{ x = f32[] parameter(0)  ROOT y = f32[] negate(x)  {extra} }}\nENTRY"
+    text = module_text("f32[]", f"f32[] {operation}, kind=kLoop, calls=fused").replace("ENTRY", fused)
+    assert (accepts(verify_text, text), accepts(xla.verify, text)) == (True, False)
+    module = hlo.parse(text)
+    hlo.simplify(module, "dce")
+    xla.verify(module.to_text())
 
 
 def test_extreme_numbers_give_a_verdict():

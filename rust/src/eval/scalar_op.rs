@@ -36,8 +36,11 @@ impl ScalarOp {
         Some(match opcode {
             Opcode::Compare => Self::Compare {
                 direction: Direction::from_name(module.text(id, Key::Direction)?)?,
-                total_order: module.text(id, Key::Type) == Some("TOTALORDER")
-                    || module.text(id, Key::Order) == Some("TOTAL"),
+                total_order: match module.text(id, Key::Order) {
+                    Some("TOTAL") => true,
+                    Some("PARTIAL") | None => module.text(id, Key::Type) == Some("TOTALORDER"),
+                    Some(_) => return None,
+                },
             },
             Opcode::Convert => Self::Convert(module.array_shape(id)?.element),
             Opcode::BitcastConvert => Self::BitcastConvert(module.array_shape(id)?.element),

@@ -11,13 +11,14 @@ fn admits(opcode: Opcode, operand: &ArrayShape) -> Checked {
     let element = operand.element;
     let (admitted, wanted) = match opcode {
         Add | Compare | Maximum | Minimum | Multiply => return Ok(()),
-        Atan2 | Divide | Negate | Power | Remainder | ShiftLeft | ShiftRightArithmetic
-        | ShiftRightLogical | Subtract => (element != ElementType::Pred, "numbers"),
+        Divide | Negate | Power | Remainder | Subtract => (element != ElementType::Pred, "numbers"),
         And | Not | Or | Xor => (element.is_integer() || element == ElementType::Pred, "integers or `pred`"),
-        CountLeadingZeros | Mulhi | Popcnt => (element.is_integer(), "integers"),
+        CountLeadingZeros | Mulhi | Popcnt | ShiftLeft | ShiftRightArithmetic | ShiftRightLogical => {
+            (element.is_integer(), "integers")
+        }
         Abs | Sign => (element.is_signed() || element.component().is_float(), "signed numbers"),
-        Ceil | Complex | Erf | Floor | IsFinite | ReducePrecision | RoundNearestAfz | RoundNearestEven
-        | StochasticConvert => (element.is_float(), "floats"),
+        Cbrt | Ceil | Complex | Erf | Floor | IsFinite | ReducePrecision | RoundNearestAfz
+        | RoundNearestEven | StochasticConvert => (element.is_float(), "floats"),
         _ => (element.component().is_float(), "floats or complex numbers"),
     };
     require!(admitted, "needs {wanted}, but got {operand}");
@@ -78,6 +79,10 @@ fn comparison(site: &Site<'_>, operand: &ArrayShape) -> Checked {
             _ => false,
         };
         require!(suits, "cannot compare {operand} with `type={kind:.40}`");
+    }
+    if let Some(order) = site.module.text(site.id, Key::Order) {
+        let suits = order == "TOTAL" || order == "PARTIAL" && operand.element.component().is_float();
+        require!(suits, "cannot compare {operand} with `order={order:.40}`");
     }
     Ok(())
 }

@@ -94,6 +94,7 @@ impl Slicer<'_> {
             Opcode::DynamicSlice => {
                 Some((Recipe::Window, operands.get(1..)?.iter().map(|&start| scalar(start)).collect()))
             }
+            opcode if opcode.is_transcendental() && states_tolerance(module, id) => None,
             opcode if opcode.is_elementwise() => {
                 let is_scalar = |operand| module.array_shape(operand).is_some_and(|shape| shape.rank() == 0);
                 let needs = operands
@@ -184,6 +185,11 @@ impl Slicer<'_> {
         let element = bytes.get(offset..)?.get(..ty.bytes())?;
         Some(Scalar::from_bits(ty, element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
     }
+}
+
+/// Whether the program lets a backend stray by an amount of its own, which the range rules do not allow for.
+fn states_tolerance(module: &Module, id: InstId) -> bool {
+    module.text_named(module.attributes(id), "result_accuracy").is_some_and(|text| text.contains("tolerance"))
 }
 
 /// The operation of a `reduce` whose result does not depend on the order of its elements.
