@@ -220,10 +220,11 @@ def test_workers_that_cannot_work_end_the_run(tmp_path, monkeypatch):
 def test_a_killed_worker_costs_one_record(tmp_path, jobs):
     paths = fill(tmp_path, 200)
     gate = Gate(paths[120])
-    with analyzing("--json", "--jobs", jobs, *paths) as process, gate.reached():
+    output = tmp_path / "records.jsonl"  # A pipe would fill up before the gate is reached.
+    with analyzing("--output", output, "--jobs", jobs, *paths) as process, gate.reached():
         gate.reader(process.children).kill()
-        output, errors = process.communicate(timeout=PATIENCE)
-    assert trips(records(output)) == [*range(120), None, *range(121, 200)]
+        _, errors = process.communicate(timeout=PATIENCE)
+    assert trips(records(output.read_text())) == [*range(120), None, *range(121, 200)]
     assert process.returncode == 1
     assert errors.startswith(f"error: {paths[120]}: the worker died")
     assert errors.count("\n") == 1

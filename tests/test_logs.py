@@ -186,7 +186,7 @@ NEAR_MISSES = {
 @pytest.mark.parametrize(("data", "cause"), NEAR_MISSES.values(), ids=NEAR_MISSES)
 def test_a_near_miss_names_its_cause_and_is_passed_over_in_a_folder(tmp_path, data, cause):
     (tmp_path / "other.txt").write_bytes(data)
-    (tmp_path / "real.txt").write_bytes(CLEAN)
+    (tmp_path / "REAL.TXT").write_bytes(CLEAN)
     with pytest.raises(hlo.HloError, match=cause):
         hlo.load_all(tmp_path / "other.txt")
     status, _, errors = run("verify", tmp_path)

@@ -55,7 +55,7 @@ class Input(Record):
 
     def modules(self) -> Iterator[tuple[Origin, Module | HloError]]:
         """Each module that it holds, or what is wrong. Nothing for a file that a folder passes over."""
-        suffix = os.path.splitext(self.path.removesuffix(".gz"))[1]
+        suffix = os.path.splitext(self.path.lower().removesuffix(".gz"))[1]
         try:
             if self.problem is not None:
                 raise HloError(self.problem)

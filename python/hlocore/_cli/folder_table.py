@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from functools import partial
 
 from .._handles import counted
 from .._schema import Origin
@@ -12,6 +13,8 @@ from .terminal import visible
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .._schema import Fields
 
 _MOST_ROWS = 10
@@ -27,11 +30,13 @@ class _Costliest:
         self.count = 0
         self._kept: list[tuple[list[int], int, Fields, str]] = []
 
-    def add(self, totals: Fields, label: str) -> None:
+    def add(self, totals: Fields, label: Callable[[], str]) -> None:
         self.count += 1
-        amounts = {measure: totals[measure] for measure in _COLUMNS}
-        row = ([amount["lower_bound"] for amount in amounts.values()], -self.count, amounts, label)
-        (heapq.heappush if len(self._kept) < _MOST_ROWS else heapq.heappushpop)(self._kept, row)
+        work = [totals[measure]["lower_bound"] for measure in _COLUMNS]
+        if len(self._kept) < _MOST_ROWS:
+            heapq.heappush(self._kept, (work, -self.count, totals, label()))
+        elif work > self._kept[0][0]:
+            heapq.heapreplace(self._kept, (work, -self.count, totals, label()))
 
     def lines(self, heading: str) -> list[str]:
         rows = [[*_HEADINGS, heading]]
@@ -54,12 +59,10 @@ class FolderTable:
 
     def add(self, record: Fields) -> None:
         """Takes the record of a module."""
-        self._modules.add(record["cost"], f"{Origin.of(record)}: {_short(record['name'])}")
+        self._modules.add(record["cost"], lambda: f"{Origin.of(record)}: {_short(record['name'])}")
         for index in record["cost"]["unbounded_loops"]:
             loop = record["loops"][index]
-            source = _short(source_text(loop["source"]))
-            label = f"{Origin.of(record)}: {_short(loop['name'])}" + (f"  [{source}]" if source else "")
-            self._loops.add(loop["cost"]["per_iteration"], label)
+            self._loops.add(loop["cost"]["per_iteration"], partial(_loop_label, record, loop))
 
     def text(self) -> str:
         """The tables, or nothing if there was no module."""
@@ -76,6 +79,11 @@ class FolderTable:
         else:
             lines.append("no unbounded loops")
         return "\n".join(map(visible, lines))
+
+
+def _loop_label(record: Fields, loop: Fields) -> str:
+    source = _short(source_text(loop["source"]))
+    return f"{Origin.of(record)}: {_short(loop['name'])}" + (f"  [{source}]" if source else "")
 
 
 def _short(name: str) -> str:

@@ -32,8 +32,13 @@ def refine(
     The other arguments are those of `bounds`.
     """
     reachable = result.intersect(bounds(op, ty, operand_type, operands))
-    if reachable is None:
-        return None
+    return None if reachable is None else narrow(op, ty, operand_type, reachable, operands)
+
+
+def narrow(
+    op: str, ty: str, operand_type: str, reachable: Range, operands: Sequence[Range]
+) -> Sequence[Range] | None:
+    """`refine` for a result that is known to lie within the operands' `bounds`."""
     if not (is_integer(operand_type) or is_float(operand_type)) or not (is_integer(ty) or is_float(ty)):
         return operands
     if op in COMPARISONS:

@@ -12,7 +12,7 @@ from .._handles import Computation, Instruction, Module
 from .elementwise import bounds
 from .floats import rounded
 from .range import FALSE, TRUE, Range, is_float, is_integer
-from .refine import refine
+from .refine import narrow
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Solver:
         self.terms = terms or _core.Terms(module._graph, False)
         # The collector cannot see through the core, so a strong reference would never be freed.
         this = weakref.proxy(self)
-        self.ranges = _core.Ranges(self.terms, Range, bounds, refine, lambda term: this.opaque(term))
+        self.ranges = _core.Ranges(self.terms, Range, bounds, narrow, lambda term: this.opaque(term))
         self.root = Context(self.ranges)
         self._version = module._graph.version
         self._assumed = _assumed_ranges(module, assume or {})
@@ -125,26 +125,20 @@ class Solver:
     def tightest(self, term: int, context: Context) -> Range:
         """The range of a term, by trying every value of its inputs if there are few."""
         result = context.range(term)
-        kind, ty, _, operands = self.node(term)
-        if (
-            result.is_exact
-            or kind != "apply"
-            or is_float(ty)
-            or (not any(self.node(o)[3] for o in operands) and len(set(operands)) == len(operands))
-        ):
+        if result.is_exact:
             return result
-        parts = self.terms.closure([term])
-        work, inputs = len(parts), []
-        for part in parts:
-            kind, ty, _, _ = self.node(part)
-            if kind not in ("apply", "constant"):
-                if not is_integer(ty):
-                    return result
-                values = context.range(part)
-                work *= int(values.upper - values.lower) + 1
-                if work > _MOST_TRIED:
-                    return result
-                inputs.append((part, int(values.lower), int(values.upper)))
+        kind, ty, _, operands = self.node(term)
+        if kind != "apply" or is_float(ty) or not (found := self.terms.integer_inputs(term, _MOST_TRIED)):
+            return result
+        if not any(self.node(o)[3] for o in operands) and len(set(operands)) == len(operands):
+            return result
+        work, inputs = found[0], []
+        for part in found[1]:
+            values = context.range(part)
+            work *= int(values.upper - values.lower) + 1
+            if work > _MOST_TRIED:
+                return result
+            inputs.append((part, int(values.lower), int(values.upper)))
         extremes = self.terms.extremes(term, inputs)
         return (extremes and result.intersect(Range(*extremes))) or result
 

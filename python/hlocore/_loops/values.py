@@ -55,8 +55,8 @@ class LoopValues:
         bounds = _both(bounds, Ranking(model, model.outer).trips())
         attempts: list[Callable[[], Bounds]] = [
             lambda: Ranking(model, model.invariant(_FLOAT_PATIENCE if bounds[0] > 1000 else 2)).trips(),
-            lambda: step_boxes(model, split=False),
-            lambda: step_boxes(model, split=True),
+            lambda: step_boxes(model, bounds[1], split=False),
+            lambda: step_boxes(model, bounds[1], split=True),
         ]
         # A plain counter is as tight as it gets. The rest costs more, and is for state that is not one.
         if bounds[1] == math.inf or not self._has_only_counters(model):

@@ -157,6 +157,26 @@ impl Terms {
         })
     }
 
+    /// The number of terms in `root`, and those that are neither constants nor operations if all are integers.
+    fn integer_inputs(
+        &mut self,
+        py: Python<'_>,
+        root: u32,
+        limit: usize,
+    ) -> PyResult<Option<(usize, Vec<u32>)>> {
+        self.ask(py, |slicer, _| {
+            let terms = &slicer.terms;
+            let is_input = |id: &TermId| !matches!(terms[*id], Term::Apply(..) | Term::Constant(_));
+            let is_integer = |id: &TermId| terms.ty(*id).integer_range().is_some();
+            let parts =
+                terms.nearest_until([term_id(slicer, root)?], limit, |id| is_input(&id) && !is_integer(&id));
+            let mut inputs: Vec<TermId> = parts.iter().copied().filter(is_input).collect();
+            inputs.sort_unstable();
+            let is_whole = parts.len() <= limit && inputs.iter().all(is_integer);
+            Ok(is_whole.then(|| (parts.len(), inputs.iter().map(|id| id.0).collect())))
+        })
+    }
+
     fn truth(&mut self, py: Python<'_>, value: bool) -> PyResult<u32> {
         self.ask(py, |slicer, _| Ok(slicer.terms.constant(Scalar::pred(value)).0))
     }

@@ -10,7 +10,12 @@ const OPERATIONS_PER_UNIT: usize = 32;
 /// Once the exit depends on data, the steps can only find a bound, and get this share of the budget.
 const SHARE_IN_DOUBT: u64 = 32;
 
-const PRUNING_ROUNDS: usize = 3;
+/// State that starts as a constant often takes a trip or two to become run-time data.
+const PRUNING_TRIPS: [u128; 2] = [0, 4];
+const PRUNING_ROUNDS: usize = 8;
+
+/// Where a program holds a variable, and its next value.
+type Place = (usize, Option<usize>);
 
 /// The bounds after at most `budget` trips, and whether more trips would add nothing.
 pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trips, bool) {
@@ -26,23 +31,14 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
     let budget = budget
         .min((budget / program.operation_count().div_ceil(OPERATIONS_PER_UNIT).max(1) as u64).max(1 << 10));
 
-    // Most of a model's loop is run-time data, which no trip can make known.
-    let mut is_followed = vec![true; places.len()];
-    for _ in 0..PRUNING_ROUNDS {
-        let knowable =
-            program.knowable(places.iter().zip(&is_followed).filter(|pair| *pair.1).map(|pair| pair.0.0));
-        program.prune(&knowable);
-        for ((is_followed, &(_, next)), start) in is_followed.iter_mut().zip(&places).zip(&state) {
-            *is_followed = start.is_some() || next.is_some_and(|at| knowable[at]);
-        }
-    }
-    (places, state) =
-        places.into_iter().zip(state).zip(is_followed).filter(|pair| pair.1).map(|pair| pair.0).unzip();
-
     let (mut first_doubt, mut landmark) = (None, state.clone());
     for trip in 0..=u128::from(budget) {
         for (&(at, _), &value) in places.iter().zip(&state) {
             program.values[at] = value;
+        }
+        if PRUNING_TRIPS.contains(&trip) {
+            prune(&mut program, &mut places, &mut state);
+            landmark.clone_from(&state);
         }
         program.run();
         match program.values[condition].and_then(Scalar::as_pred) {
@@ -72,4 +68,23 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
         }
     }
     (Trips { lower: first_doubt.unwrap_or(u128::from(budget) + 1), ..Trips::default() }, false)
+}
+
+/// Most of a model's loop is run-time data. Drops the state and the operations that no trip can make known.
+fn prune(program: &mut Program, places: &mut Vec<Place>, state: &mut Vec<Option<Scalar>>) {
+    let mut is_followed: Vec<bool> = state.iter().map(Option::is_some).collect();
+    for _ in 0..PRUNING_ROUNDS {
+        let knowable =
+            program.knowable(places.iter().zip(&is_followed).filter(|pair| *pair.1).map(|pair| pair.0.0));
+        let mut has_grown = false;
+        for (is_followed, &(_, next)) in is_followed.iter_mut().zip(&*places) {
+            has_grown |= next.is_some_and(|at| knowable[at]) && !std::mem::replace(is_followed, true);
+        }
+        if !has_grown {
+            program.prune(&knowable);
+            let all = places.iter().copied().zip(state.iter().copied()).zip(is_followed);
+            (*places, *state) = all.filter(|pair| pair.1).map(|pair| pair.0).unzip();
+            return;
+        }
+    }
 }

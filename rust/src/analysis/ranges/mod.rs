@@ -66,7 +66,7 @@ pub trait Rules {
     fn term(&self, id: TermId) -> Result<(Term, ElementType), Self::Error>;
     /// A range that holds the operation on any values of `operands`.
     fn bounds(&self, operation: Operation, operands: &[Range]) -> Result<Range, Self::Error>;
-    /// The operands, narrowed by knowing the result. `None` if it cannot be.
+    /// The operands, narrowed by knowing the result, which lies within their `bounds`. `None` if it cannot be.
     fn refine(
         &self,
         operation: Operation,
@@ -225,7 +225,10 @@ impl<R: Rules> Solver<'_, R> {
         operands: Ranges,
     ) -> Result<Option<Ranges>, R::Error> {
         remembered(&self.memory.refined, (operation, result, operands), |key| {
-            self.rules.refine(operation, result, &key.2)
+            match result.intersect(self.bounds(operation, key.2.clone())?) {
+                Some(reachable) => self.rules.refine(operation, reachable, &key.2),
+                None => Ok(None),
+            }
         })
     }
 }

@@ -159,10 +159,20 @@ impl Terms {
 
     /// The terms that `roots` are made of, breadth first, until there are more than `limit`.
     pub fn nearest(&self, roots: impl IntoIterator<Item = TermId>, limit: usize) -> Vec<TermId> {
+        self.nearest_until(roots, limit, |_| false)
+    }
+
+    /// `nearest`, which also ends when it comes to a term that `is_last`.
+    pub fn nearest_until(
+        &self,
+        roots: impl IntoIterator<Item = TermId>,
+        limit: usize,
+        is_last: impl Fn(TermId) -> bool,
+    ) -> Vec<TermId> {
         let mut seen = HashSet::default();
         let mut found: Vec<TermId> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
         let mut next = 0;
-        while let Some(&id) = found.get(next).filter(|_| found.len() <= limit) {
+        while let Some(&id) = found.get(next).filter(|&&id| found.len() <= limit && !is_last(id)) {
             found.extend(self[id].operands().iter().filter(|&&operand| seen.insert(operand)));
             next += 1;
         }

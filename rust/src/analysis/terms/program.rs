@@ -67,7 +67,7 @@ impl Program {
         self.indices[&id]
     }
 
-    /// Which values can ever be known, if of those that the caller sets only `inputs` can.
+    /// Which values can ever be known, if of those that the caller sets only `inputs` and those now known can.
     pub fn knowable(&self, inputs: impl IntoIterator<Item = usize>) -> Vec<bool> {
         let mut knowable: Vec<bool> = self.values.iter().map(Option::is_some).collect();
         inputs.into_iter().for_each(|at| knowable[at] = true);
@@ -87,7 +87,9 @@ impl Program {
 
     /// Drops the operations whose results are not `knowable`.
     pub fn prune(&mut self, knowable: &[bool]) {
-        self.operations.retain(|operation| knowable[operation.result]);
+        for dropped in self.operations.extract_if(.., |operation| !knowable[operation.result]) {
+            self.values[dropped.result] = None;
+        }
     }
 
     pub fn operation_count(&self) -> usize {
