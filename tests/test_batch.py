@@ -63,7 +63,7 @@ def test_the_order_is_that_of_the_sorted_paths(tmp_path, seed):
 
 def test_a_raw_dump_folder(shared):
     folder = shared / "corpus/jax/dumpdir"
-    modules = sorted(map(str, folder.glob("*optimizations.txt")))
+    modules = sorted(map(str, [*folder.glob("*optimizations.txt"), *folder.glob("*.hlo.pb")]))
     others = sum(path.is_file() for path in folder.rglob("*")) - len(modules)
     status, output, errors = run("analyze", "--json", folder)
     assert (status, errors) == (0, f"passed over {others} files without a module\n")

@@ -56,7 +56,11 @@ impl Modules {
             return Self::refused(origin, &message, true);
         }
         if is_binary(&bytes) {
-            return Self::refused(origin, "this binary file is not an HLO module", true);
+            return match crate::proto::read(bytes, origin) {
+                Some(Ok(module)) => Self::one(Ok(module), false),
+                Some(Err(message)) => Self::refused(origin, &message, false),
+                None => Self::refused(origin, "this binary file is not an HLO module", true),
+            };
         }
         match String::from_utf8(bytes) {
             Ok(text) => Self::from_text(text, origin),

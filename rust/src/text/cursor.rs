@@ -21,7 +21,7 @@ pub(super) fn fault<T>(span: Range<usize>, message: impl Into<String>) -> Result
 }
 
 /// Text from the input, cut short and escaped so that it is safe inside a message.
-pub(super) fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     let shown: String = text.chars().take(60).collect();
     let ellipsis = if shown.len() < text.len() { "..." } else { "" };
     format!("`{}{ellipsis}`", shown.escape_debug()).replace("\\\"", "\"").replace("\\'", "'")
@@ -40,7 +40,7 @@ static NAME: [bool; 256] = byte_set(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOP
 static BLANK_START: [bool; 256] = byte_set(b" \t\r\n/");
 static VALUE_BREAK: [bool; 256] = byte_set(b"\"{}[]()/, \t\r\n");
 
-pub(super) fn is_name_byte(byte: u8) -> bool {
+pub(crate) fn is_name_byte(byte: u8) -> bool {
     NAME[usize::from(byte)]
 }
 

@@ -15,6 +15,8 @@ mod table;
 use std::sync::Arc;
 
 use cursor::Cursor;
+pub(crate) use cursor::{is_name_byte, quoted};
+pub(crate) use print::write_window;
 pub use print::{print_computation, print_instruction, print_module, print_value};
 pub use print_literal::write_literal;
 
@@ -73,6 +75,12 @@ pub fn parse_literal(text: &str, shapes: &mut Shapes) -> Result<(ShapeId, Option
     let (shape, whole) =
         parse_whole(text, "<literal>", |cursor| literal::with_shape(cursor, shapes, &mut bytes, 0))?;
     Ok((shape, whole.then_some(bytes)))
+}
+
+/// Whether a text is one group in braces, which the parser would take as an attribute's whole value.
+pub(crate) fn is_dictionary(text: &str) -> bool {
+    let mut cursor = Cursor { text, at: 0 };
+    cursor.peek() == b'{' && cursor.bracketed().is_ok() && cursor.at_end()
 }
 
 fn parse_whole<'a, T>(
