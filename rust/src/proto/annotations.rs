@@ -154,8 +154,11 @@ impl Writer<'_> {
     }
 }
 
-/// The shortest digits that read back as `value`.
+/// The shortest digits that read back as `value`, with an exponent as XLA spells it.
 pub(super) fn real(value: impl std::fmt::Debug) -> String {
     let digits = format!("{value:?}").to_lowercase();
-    digits.strip_suffix(".0").unwrap_or(&digits).to_owned()
+    match digits.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+        Some((digits, power)) => format!("{digits}e{power:+03}"),
+        None => digits.strip_suffix(".0").unwrap_or(&digits).to_owned(),
+    }
 }

@@ -5,9 +5,11 @@ use prost::bytes::Bytes;
 use super::Result;
 use crate::ir::Opcode;
 
-/// A field that holds a string or a message, or as much of it as the file has.
-struct Field<'a> {
+pub(super) struct Field<'a> {
     number: usize,
+    /// Whether it holds a string or a message, and not a number.
+    is_part: bool,
+    /// As much of the part as the file has.
     contents: &'a [u8],
 }
 
@@ -31,7 +33,6 @@ impl<'a> Fields<'a> {
         self.rest.split_off(..length.min(self.rest.len())).unwrap_or_default()
     }
 
-    /// A number has no contents here.
     fn field(&mut self) -> Option<Field<'a>> {
         let key = self.varint()?;
         let contents = match key & 7 {
@@ -41,7 +42,7 @@ impl<'a> Fields<'a> {
             5 => &self.split_off(4)[..0],
             _ => return None,
         };
-        Some(Field { number: key >> 3, contents })
+        Some(Field { number: key >> 3, is_part: key & 7 == 2, contents })
     }
 }
 
@@ -58,8 +59,12 @@ impl<'a> Iterator for Fields<'a> {
     }
 }
 
+pub(super) fn parts(message: &[u8]) -> impl Iterator<Item = Field<'_>> {
+    Fields::new(message).filter(|field| field.is_part)
+}
+
 fn numbered(message: &[u8], number: usize) -> impl Iterator<Item = &[u8]> {
-    Fields::new(message).filter(move |field| field.number == number).map(|field| field.contents)
+    parts(message).filter(move |field| field.number == number).map(|field| field.contents)
 }
 
 fn is_broken(message: &[u8]) -> bool {

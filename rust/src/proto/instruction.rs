@@ -76,13 +76,13 @@ impl Writer<'_> {
         }
         self.callees(wrapped.as_ref().unwrap_or(site))?;
 
-        if let Some(sharding) = &proto.sharding {
+        // A short async form also stands for the operation that it wraps.
+        let both = || std::iter::once(site).chain(&wrapped).map(|site| &site.proto);
+        if let Some(sharding) = both().find_map(|proto| proto.sharding.as_ref()) {
             self.key("sharding").sharding(sharding, 0)?;
         }
-        let mut frontend = [Some(site), wrapped.as_ref()].into_iter().flatten();
-        let frontend = frontend
-            .find_map(|site| site.proto.frontend_attributes.as_ref().filter(|found| !found.map.is_empty()));
-        self.frontend_attributes(frontend)?;
+        let mut frontend = both().filter_map(|proto| proto.frontend_attributes.as_ref());
+        self.frontend_attributes(frontend.find(|found| !found.map.is_empty()))?;
         if !node.control_predecessors.is_empty() {
             let names = node.control_predecessors.iter().map(|&at| &*body.nodes[at].name);
             self.key("control-predecessors").list(["{", ", ", "}"], names, Self::name)?;

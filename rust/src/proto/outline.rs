@@ -95,8 +95,17 @@ impl Outline {
         if module.host_program_shape.is_none() {
             return Err("it has no `host_program_shape`, so it may be truncated".into());
         }
-        let protos: Vec<schema::Computation> =
-            module.computations.iter().map(schema::decode).collect::<Result<_>>()?;
+        let mut protos = Vec::new();
+        for encoded in &module.computations {
+            let proto: schema::Computation = schema::decode(encoded)?;
+            if proto.instructions.is_empty() {
+                return Err(format!(
+                    "computation {} has no instructions",
+                    shown(&names::sanitized(&proto.name))
+                ));
+            }
+            protos.push(proto);
+        }
         let ids = Ids::new("computations", protos.iter().map(|proto| proto.id))?;
         let named = protos.iter().position(|proto| proto.name == module.entry_computation_name);
         let entry = match (module.entry_computation_id, named) {

@@ -8,7 +8,7 @@ use super::shape::ShapeReader;
 use super::{Result, names, schema};
 use crate::ir::{InstId, MAX_TEXT_BYTES, ShapeId, Span, push_ints};
 
-/// A proto refers by number to what the text spells out. Real ones give less than five bytes of text a byte.
+/// A proto refers by number to what the text spells out. A real one grows by a small factor.
 const MAX_GROWTH: usize = 100;
 const FREE_BYTES: usize = 1 << 24;
 

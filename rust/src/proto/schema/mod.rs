@@ -7,6 +7,8 @@
 
 use prost::bytes::Bytes;
 
+const MAX_PARTS: usize = 1 << 24;
+
 macro_rules! messages {
     ($($(#[$doc:meta])* $name:ident { $($tag:tt $field:ident: $type:ident $(<$item:ident>)? [$($encoding:tt)*];)* })*) => {
         $(
@@ -29,5 +31,9 @@ pub use devices::*;
 pub use hlo::*;
 
 pub fn decode<M: prost::Message + Default>(bytes: &Bytes) -> super::Result<M> {
+    // An empty part takes two bytes in the file, and dozens once it is decoded.
+    if bytes.len() > 2 * MAX_PARTS && super::envelope::parts(bytes).nth(MAX_PARTS).is_some() {
+        return Err(format!("a message holds more than {MAX_PARTS} strings and messages"));
+    }
     M::decode(bytes.clone()).map_err(|error| error.to_string())
 }
