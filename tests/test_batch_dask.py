@@ -68,13 +68,14 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(cluster, tmp_
 
     expected = run("analyze", "--json", *paths)
     gate = Gate(paths[120])
-    with analyzing("--json", "--scheduler", dask.address, *paths) as process, gate.reached():
+    written = tmp_path / "records.jsonl"  # A pipe would fill up before the gate is reached.
+    with analyzing("--json", "-o", written, "--scheduler", dask.address, *paths) as process, gate.reached():
         victim = gate.reader(lambda: dask.workers)
         paths[120].unlink()
         paths[120].write_text(counting(120))
         victim.kill()
-        output, errors = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, output, errors) == expected
+        _, errors = process.communicate(timeout=PATIENCE)
+    assert (process.returncode, written.read_text(), errors) == expected
     assert len(dask.client.nthreads()) == 1
 
 
