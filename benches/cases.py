@@ -2,28 +2,25 @@
 
 import math
 import random
-from dataclasses import dataclass
-from pathlib import Path
 
 import corpus
+import hlocore
 
 LARGE_BYTES = 1_000_000
 # XLA fills in elided constants. With more elements than this, that is what its parser's time would measure.
 MOST_ELIDED_ELEMENTS = 100_000
-
-
-@dataclass(frozen=True)
-class Case:
-    """A module to measure. `path` is plain text."""
-
-    name: str
-    path: Path
-    is_generated: bool
+ARRAY = "f32[2,4]{1,0}"
+PAIR, STATE = f"({ARRAY}, {ARRAY})", f"(s32[], {ARRAY})"
 
 
 def large_corpus_files():
     paths = corpus.hlo_paths("jax", "public/dumps")
     return [path for path in paths if len(corpus.read(path)) > LARGE_BYTES]
+
+
+def plain_text(path):
+    """What XLA's parser can be given: the file's own text, or our print of a binary proto."""
+    return hlocore.load(path).to_text() if ".pb" in path.suffixes else corpus.read(path)
 
 
 def has_large_elided_constants(module):
@@ -33,12 +30,12 @@ def has_large_elided_constants(module):
 
 def _body(count, rng):
     """Arithmetic in which one operand is recent and the other is anywhere above."""
-    yield "  %value.0 = f32[64,64]{1,0} parameter(0)\n"
+    yield f"  %value.0 = {ARRAY} parameter(0)\n"
     for n in range(1, count):
         opcode = rng.choice(["add", "multiply", "subtract", "maximum"])
         near, far = max(0, n - rng.randint(1, 8)), rng.randrange(n)
         yield (
-            f"  %value.{n} = f32[64,64]{{1,0}} {opcode}(%value.{near}, %value.{far}), "
+            f"  %value.{n} = {ARRAY} {opcode}(%value.{near}, %value.{far}), "
             f'metadata={{op_name="jit(step)/{opcode}" source_file="model.py" source_line={n % 900 + 1}}}\n'
         )
 
@@ -50,50 +47,68 @@ def one_computation(count):
 
 def many_computations(count):
     """The text of a module with about `count` instructions, in a chain of calls to computations of ten."""
-    rng, shape = random.Random(0), "f32[64,64]{1,0}"
-    parts, calls = ["HloModule many\n"], [f"  %call.0 = {shape} parameter(0)\n"]
+    rng = random.Random(0)
+    parts, calls = ["HloModule many\n"], [f"  %call.0 = {ARRAY} parameter(0)\n"]
     for n in range(1, count // 11 + 1):
         parts += [
             f"\n%step.{n} {{\n",
             *(line.replace("%value.", f"%value_{n}.") for line in _body(10, rng)),
             "}\n",
         ]
-        calls.append(f"  %call.{n} = {shape} call(%call.{n - 1}), to_apply=%step.{n}\n")
+        calls.append(f"  %call.{n} = {ARRAY} call(%call.{n - 1}), to_apply=%step.{n}\n")
     return "".join([*parts, "\nENTRY %main {\n", *calls, "}\n"])
 
 
 def _branch(name, opcode):
-    vector = "f32[8]{0}"
     return (
-        f"\n%{name} {{\n  %{name}.in = ({vector}, {vector}) parameter(0)\n"
-        f"  %{name}.a = {vector} get-tuple-element(%{name}.in), index=0\n"
-        f"  %{name}.b = {vector} get-tuple-element(%{name}.in), index=1\n"
-        f"  %{name}.c = {vector} {opcode}(%{name}.a)\n  %{name}.d = {vector} {opcode}(%{name}.b)\n"
-        f"  ROOT %{name}.out = ({vector}, {vector}) tuple(%{name}.c, %{name}.d)\n}}\n"
+        f"\n%{name} {{\n  %{name}.in = {PAIR} parameter(0)\n"
+        f"  %{name}.a = {ARRAY} get-tuple-element(%{name}.in), index=0\n"
+        f"  %{name}.b = {ARRAY} get-tuple-element(%{name}.in), index=1\n"
+        f"  %{name}.c = {ARRAY} {opcode}(%{name}.a)\n  %{name}.d = {ARRAY} {opcode}(%{name}.b)\n"
+        f"  ROOT %{name}.out = {PAIR} tuple(%{name}.c, %{name}.d)\n}}\n"
     )
 
 
-def conditional_chain(count):
-    """A chain of conditionals that are constant, cheap and indexed in turn. All carry one unused value."""
-    vector, selectors = "f32[8]{0}", ["%yes", "%flag", "%index"]
-    parts = ["HloModule chain\n"]
+def _loop(n):
+    def start(name):
+        return (
+            f"\n%{name} {{\n  %{name}.in = {STATE} parameter(0)\n"
+            f"  %{name}.i = s32[] get-tuple-element(%{name}.in), index=0\n"
+        )
+
+    return (
+        f"{start(f'more_{n}')}  %limit.{n} = s32[] constant({n % 5 + 1})\n"
+        f"  ROOT %less.{n} = pred[] compare(%more_{n}.i, %limit.{n}), direction=LT\n}}\n"
+        f"{start(f'body_{n}')}  %one.{n} = s32[] constant(1)\n"
+        f"  %next.{n} = s32[] add(%body_{n}.i, %one.{n})\n"
+        f"  %x.{n} = {ARRAY} get-tuple-element(%body_{n}.in), index=1\n  %y.{n} = {ARRAY} tanh(%x.{n})\n"
+        f"  ROOT %after.{n} = {STATE} tuple(%next.{n}, %y.{n})\n}}\n"
+    )
+
+
+def control_flow(count):
+    """About `count` instructions, in a chain of counted loops and conditionals.
+
+    The conditionals are constant, cheap and indexed in turn. All carry one unused value.
+    """
+    selectors, parts = ["%yes", "%flag", "%index"], ["HloModule chain\n"]
     entry = [
-        f"  %a.0 = {vector} parameter(0)\n  %b.0 = {vector} parameter(1)\n  %flag = pred[] parameter(2)\n"
-        "  %index = s32[] parameter(3)\n  %yes = pred[] constant(true)\n"
+        f"  %a.0 = {ARRAY} parameter(0)\n  %b.0 = {ARRAY} parameter(1)\n  %flag = pred[] parameter(2)\n"
+        "  %index = s32[] parameter(3)\n  %yes = pred[] constant(true)\n  %zero = s32[] constant(0)\n"
     ]
-    for n in range(1, count + 1):
-        parts += [_branch(f"left_{n}", "negate"), _branch(f"right_{n}", "abs")]
+    for n in range(1, count // 30 + 1):
+        parts += [_branch(f"left_{n}", "negate"), _branch(f"right_{n}", "abs"), _loop(n)]
         entry.append(
-            f"  %in.{n} = ({vector}, {vector}) tuple(%a.{n - 1}, %b.{n - 1})\n"
-            f"  %out.{n} = ({vector}, {vector}) conditional({selectors[n % 3]}, %in.{n}, %in.{n}), "
+            f"  %in.{n} = {PAIR} tuple(%a.{n - 1}, %b.{n - 1})\n"
+            f"  %out.{n} = {PAIR} conditional({selectors[n % 3]}, %in.{n}, %in.{n}), "
             f"branch_computations={{%left_{n}, %right_{n}}}\n"
-            f"  %b.{n} = {vector} get-tuple-element(%out.{n}), index=1\n"
-            f"  %a.{n} = {vector} get-tuple-element(%out.{n}), index=0\n"
+            f"  %b.{n} = {ARRAY} get-tuple-element(%out.{n}), index=1\n"
+            f"  %c.{n} = {ARRAY} get-tuple-element(%out.{n}), index=0\n"
+            f"  %start.{n} = {STATE} tuple(%zero, %c.{n})\n"
+            f"  %loop.{n} = {STATE} while(%start.{n}), condition=%more_{n}, body=%body_{n}\n"
+            f"  %a.{n} = {ARRAY} get-tuple-element(%loop.{n}), index=1\n"
         )
     return "".join([*parts, "\nENTRY %main {\n", *entry, "}\n"])
 
 
-GENERATED = {
-    "one_computation_1e5": lambda: one_computation(100_000),
-    "many_computations_1e5": lambda: many_computations(100_000),
-}
+GENERATORS = (one_computation, many_computations, control_flow)

@@ -1,11 +1,12 @@
-"""XLA's figures for a module, and our memory in a fresh process."""
+"""The figures of one module, from fresh processes of hlocore and of XLA."""
 
-import functools
-import importlib.util
 import json
+import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import corpus
@@ -13,64 +14,106 @@ import hlocore
 from cases import has_large_elided_constants
 from xla_reference import Xla, XlaError
 
-XLA_ROUNDS = 3
+JOB = ("parse", "verify", "loops", "passes", "print")
+# XLA's reachability map takes n * n / 8 bytes.
+LARGEST_FOR_XLA = 150_000
+XLA_PATIENCE = 120
 
 
-@functools.cache
-def xla_figures(path):
-    """XLA's least seconds to `parse` and `print`, and its `memory`. Empty where there is no fair figure."""
-    if has_large_elided_constants(hlocore.load(path)):
-        return {}
-    runs = [*_driver_runs(path, XLA_ROUNDS, reachability=False), *_jaxlib_runs(path)]
-    return {job: min(run[job] for run in runs if job in run) for job in set().union(*runs)}
+@dataclass
+class Figures:
+    """The least of each figure over the runs."""
+
+    seconds: dict = field(default_factory=dict)
+    peaks: dict = field(default_factory=dict)
+    loaded: int | None = None
+
+    def add(self, seconds, peaks=(), loaded=None):
+        for own, new in ((self.seconds, seconds), (self.peaks, dict(peaks))):
+            own.update({stage: min(value, own.get(stage, value)) for stage, value in new.items()})
+        self.loaded = min(filter(None, (self.loaded, loaded)), default=None)
+
+    @property
+    def job(self):
+        return sum(self.seconds[stage] for stage in JOB) if set(JOB) <= set(self.seconds) else None
 
 
-def xla_reachability_seconds(path):
-    return min(
-        (run["reachability"] for run in _driver_runs(path, XLA_ROUNDS, reachability=True)), default=None
-    )
+@dataclass
+class Comparison:
+    name: str
+    size: int
+    scan: float
+    ours: Figures = field(default_factory=Figures)
+    all_cores: Figures = field(default_factory=Figures)
+    theirs: Figures = field(default_factory=Figures)
 
 
-def _driver_runs(path, rounds, reachability):
-    if not corpus.xla_is_enabled():
-        return []
-    xla = Xla()
+@contextmanager
+def one_core():
+    """Holds this process and those that it starts to one core, where the system can."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
     try:
-        replies = [xla.bench(path, passes=(), reachability=reachability) for _ in range(rounds)]
-    except XlaError as error:
-        print(f"XLA refuses {path.name}: {error}"[:300])
-        return []
+        yield
     finally:
-        xla.close()
-    return [{**reply["seconds"], "memory": reply["resident_bytes"]} for reply in replies]
+        os.sched_setaffinity(0, cores)
 
 
-def _jaxlib_runs(path):
-    if importlib.util.find_spec("jaxlib") is None:
-        return []
+def seconds(function, *arguments, **keywords):
+    start = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - start
+
+
+def command_seconds(command):
+    return seconds(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+
+
+def compare(name, path, rounds, xla_rounds, further=("reachability",)):
+    """The two sides take turns, so that a busy spell of the machine falls on both."""
+    print(f"measuring {name}", file=sys.stderr)
+    data, module = path.read_bytes(), hlocore.load(path)
+    found = Comparison(name, len(data), min(seconds(data.find, b"\0") for _ in range(rounds)))
+    is_fair = not has_large_elided_constants(module)
+    has_map = max(each.instruction_count for each in module.computations) <= LARGEST_FOR_XLA
+    for turn in range(rounds):
+        found.all_cores.add(**_run(path, JOB[1:]))
+        with one_core():
+            found.ours.add(**_run(path, JOB[1:]))
+            run = _run(path, further)
+            found.ours.add(*({stage: run[kind][stage] for stage in further} for kind in ("seconds", "peaks")))
+            if is_fair and turn < xla_rounds:
+                is_fair = _add_xla(found.theirs, path, has_map and turn < 2)
+    return found
+
+
+def _run(path, stages):
+    command = [sys.executable, Path(__file__).with_name("job.py"), path, *stages]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def _add_xla(figures, path, reachability):
+    """Says whether XLA took the module."""
     from jaxlib import _hlo
 
-    text, runs = corpus.read(path), []
-    for _ in range(XLA_ROUNDS):
-        start = time.perf_counter()
-        try:
-            module = _hlo.hlo_module_from_text(text)
-        except RuntimeError as error:
-            print(f"jaxlib refuses {path.name}: {error}"[:300])
-            break
-        parsed = time.perf_counter()
-        module.to_string()
-        runs.append({"parse": parsed - start, "print": time.perf_counter() - parsed})
-        del module
-    return runs
-
-
-def our_memory(path, reachability=False):
-    """In a fresh process: the resident bytes that loading adds, and the process's peak. Linux only."""
-    command = [
-        sys.executable,
-        Path(__file__).with_name("resident.py"),
-        path,
-        *["reachability"] * reachability,
-    ]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    try:
+        if corpus.xla_is_enabled():
+            xla = Xla(XLA_PATIENCE)
+            try:
+                reply = xla.bench(path, reachability=reachability)
+            finally:
+                xla.close()
+            figures.add(reply["seconds"], loaded=reply["resident_bytes"])
+    except XlaError as error:
+        print(f"XLA has no figure for {path.name}: {error}"[:300], file=sys.stderr)
+        return False
+    text, start = corpus.read(path), time.perf_counter()
+    try:
+        module = _hlo.hlo_module_from_text(text)
+    except RuntimeError:
+        return True  # It does not know the newest syntax.
+    figures.add({"parse": time.perf_counter() - start, "print": seconds(module.to_string)})
+    return True

@@ -1,17 +1,13 @@
 """The evaluator, beside XLA's."""
 
-from types import SimpleNamespace
-
-import pytest
-
 import corpus
 import hlocore
 from evaluation import assert_close, values_of
 from hlocore._evaluation.seeded import seeded_arguments
-from measure import XLA_ROUNDS
+from measure import one_core, seconds
+from tables import Table, figure, ms, ratio
 from xla_reference import Xla
 
-ROUNDS = 7
 PROGRAMS = {
     "elementwise": """
         ENTRY main {
@@ -78,19 +74,23 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.benchmark(group="evaluate")
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_evaluate(benchmark, report, name):
-    module = hlocore.parse(PROGRAMS[name])
+def tables(scratch, rounds):
+    with one_core():
+        rows = [_row(name, text, rounds) for name, text in PROGRAMS.items()]
+    return [Table(["Evaluation", "hlocore, ms", "XLA, ms", "XLA / hlocore"], rows)]
+
+
+def _row(name, text, rounds):
+    module = hlocore.parse(text)
     arguments, theirs = seeded_arguments(module.entry, 1), None
     if corpus.xla_is_enabled():
         xla = Xla()
         try:
-            replies = [xla.evaluate(PROGRAMS[name], 1) for _ in range(XLA_ROUNDS)]
+            replies = [xla.evaluate(text, 1) for _ in range(min(rounds, 3))]
         finally:
             xla.close()
         theirs = min(reply["seconds"] for reply in replies)
         arguments, expected = values_of(replies[0], module)
         assert_close(hlocore.evaluate(module, *arguments), expected, 4096)
-    benchmark.pedantic(hlocore.evaluate, (module, *arguments), rounds=ROUNDS)
-    report("Evaluate", "ms", SimpleNamespace(name=name, is_generated=False), benchmark.stats["min"], theirs)
+    ours = min(seconds(hlocore.evaluate, module, *arguments) for _ in range(rounds))
+    return [name, ms(ours), ms(theirs), figure(ratio(theirs, ours))]

@@ -1,0 +1,58 @@
+"""`job.py FILE STAGE...` runs stages on a module in this fresh process, and prints their figures as JSON."""
+
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+import hlocore
+
+PASSES = ["simplify-conditional", "tuple-simplifier", "dce"]
+WARM_UP = Path(__file__).parents[1] / "examples" / "conjugate_gradient.hlo"
+
+
+def evaluate(module):
+    from hlocore._evaluation.seeded import seeded_arguments
+
+    return hlocore.evaluate(module, *seeded_arguments(module.entry, 0))
+
+
+STAGES = {
+    "verify": hlocore.Module.verify,
+    "loops": hlocore.analyze_loops,
+    "passes": lambda module: hlocore.simplify(module, PASSES),
+    "print": hlocore.Module.to_text,
+    "reachability": lambda module: [computation.reachability() for computation in module.computations],
+    "cost": hlocore.cost,
+    "evaluate": evaluate,
+}
+
+
+def resident(field):
+    """In bytes, or 0 where there is no /proc."""
+    status = Path("/proc/self/status")
+    return 1024 * int(re.search(rf"{field}:\s*(\d+) kB", status.read_text())[1]) if status.exists() else 0
+
+
+def main(path, *stages):
+    # XLA's side warms up too. This keeps imports out of the times.
+    for stage in stages:
+        STAGES[stage](hlocore.load(WARM_UP))
+    seconds, peaks, before = {}, {}, resident("VmRSS")
+
+    def measured(stage, run, argument):
+        start = time.perf_counter()
+        result = run(argument)
+        seconds[stage], peaks[stage] = time.perf_counter() - start, resident("VmHWM") - before
+        return result
+
+    module = measured("parse", hlocore.load, path)
+    loaded = resident("VmRSS") - before
+    for stage in stages:
+        measured(stage, STAGES[stage], module)
+    print(json.dumps({"seconds": seconds, "peaks": peaks, "loaded": loaded}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
