@@ -8,6 +8,7 @@ pub mod diagnostic;
 pub mod eval;
 pub mod input;
 pub mod ir;
+mod parallel;
 mod proto;
 pub mod rewrite;
 pub mod text;

@@ -37,6 +37,9 @@ enum Continuation {
 }
 
 /// The slots of all frames lie end to end, and each step appends its result.
+/// How far ahead operands are loaded, which matters once a computation outgrows the cache.
+const STEPS_AHEAD: usize = 4;
+
 struct Machine<'a> {
     evaluator: &'a Evaluator<'a>,
     frames: Vec<Frame>,
@@ -114,6 +117,12 @@ impl Machine<'_> {
                 continue;
             };
             frame.next_step += 1;
+            if let Some(later) = frame.plan.steps.get(frame.next_step + STEPS_AHEAD) {
+                for (operand, &id) in later.operands.iter().zip(evaluator.module.operands(later.id)) {
+                    prefetch_index::prefetch_index(&self.slots, frame.base + operand.slot as usize);
+                    evaluator.module.prefetch(id);
+                }
+            }
             evaluator.budget.spend(1)?;
             let id = step.id;
             if evaluator.module[id].opcode == Opcode::Constant {

@@ -4,6 +4,7 @@
 //! `settle` writes it back. Operands, attributes, shapes and roots are always current.
 
 use foldhash::HashMap;
+use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::survey::Traits;
@@ -90,6 +91,7 @@ impl Links {
         self.lists.resize(module.computations.len(), List::default());
         let mut list = List { first: NONE, last: NONE, is_linked: true, ..List::default() };
         for &instruction in &module[id].instructions {
+            module.operands_ahead(instruction).iter().for_each(|id| prefetch_index(&self.nodes, id.index()));
             self.nodes[instruction.index()].previous = list.last;
             match present(list.last) {
                 Some(last) => self.nodes[last as usize].next = instruction.0,

@@ -169,6 +169,7 @@ impl<'a> Rewriter<'a> {
 
     fn erase_one(&mut self, id: InstId, operands: &mut Ids) {
         operands.extend_from_slice(self.operands(id));
+        self.operands(id).iter().for_each(|&operand| self.prefetch(operand));
         self.remove(id);
         for callee in self.callees(id).collect::<SmallVec<[_; 4]>>() {
             self.release(callee);

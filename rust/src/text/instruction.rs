@@ -30,7 +30,12 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn named_instruction(&mut self) -> Result<InstId> {
         let name = self.cursor.defined_name("an instruction or `}`")?;
-        self.scope.names.expect(name);
+        if self.scope.names.has_outgrown_the_cache() {
+            self.scope.names.prefetch_slot(name);
+            if self.scope.names.is_crowded() {
+                self.lookahead.advance(self.cursor.text.as_bytes(), self.cursor.at, &self.scope.names);
+            }
+        }
         if !self.cursor.accept_text(" = ") {
             self.cursor.require(b'=')?;
         }

@@ -6,6 +6,7 @@ mod computation;
 mod cursor;
 mod instruction;
 mod literal;
+mod lookahead;
 mod parser;
 mod print;
 mod print_literal;

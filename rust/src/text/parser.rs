@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::computation::Scope;
 use super::cursor::{Cursor, Result, fault, quoted};
+use super::lookahead::Lookahead;
 use super::shape::ShapeReader;
 use super::table::SpanTable;
 use crate::ir::{CompId, InstId, Key, Module, Opcode, ShapeId, Span};
@@ -22,6 +23,7 @@ pub(super) struct Parser<'a> {
     pub scope: Scope<'a>,
     /// The operands of the instructions being read, innermost last.
     pub operands: Vec<InstId>,
+    pub lookahead: Lookahead,
     pub entry: Option<CompId>,
     pub whole_until: Option<usize>,
 }
@@ -37,6 +39,7 @@ impl<'a> Parser<'a> {
             computations: SpanTable::new(source, CompId(0)),
             scope: Scope::new(source, 0),
             operands: Vec::new(),
+            lookahead: Lookahead::default(),
             entry: None,
             whole_until: None,
         }

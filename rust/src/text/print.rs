@@ -6,26 +6,39 @@ use crate::ir::{
     Attribute, CompId, Form, InstId, Key, Module, Opcode, ShapeId, Value, WindowDimension, push_int,
     push_ints, push_separator,
 };
+use crate::parallel::{Stretch, map_shares};
 
 pub fn print_module(module: &Module) -> String {
-    let mut printer = Printer::new(module);
-    printer.out.reserve(module.source().len() + module.source().len() / 4);
-    printer.shape_texts = vec![0..0; module.shapes.id_limit()];
-    printer.out.push_str("HloModule ");
-    printer.out.push_str(module.name());
-    printer.attributes(module.header_attributes());
-    printer.out.push('\n');
-    printer.frame_tables();
-    for &id in module.computations() {
-        printer.out.push('\n');
-        printer.computation(id);
-    }
-    printer.out
+    let expected = module.source().len() + module.source().len() / 4;
+    let bytes_each = expected / module.instruction_id_limit().max(1);
+    let mut parts = map_shares(module, |share| {
+        let mut printer = Printer::new(module);
+        printer.shape_texts = vec![0..0; module.shapes.id_limit()];
+        let is_first =
+            |first: &Stretch| first.positions.start == 0 && first.computation == module.computations()[0];
+        if share.first().is_none_or(is_first) {
+            printer.out.reserve(expected);
+            printer.header();
+        } else {
+            printer
+                .out
+                .reserve(bytes_each * share.iter().map(|stretch| stretch.positions.len()).sum::<usize>());
+        }
+        for stretch in share {
+            printer.out.push_str(if stretch.positions.start == 0 { "\n" } else { "" });
+            printer.stretch(stretch);
+        }
+        printer.out
+    })
+    .into_iter();
+    let mut text = parts.next().unwrap_or_default();
+    text.extend(parts);
+    text
 }
 
-pub fn print_computation(module: &Module, id: CompId) -> String {
+pub fn print_computation(module: &Module, computation: CompId) -> String {
     let mut printer = Printer::new(module);
-    printer.computation(id);
+    printer.stretch(&Stretch { computation, positions: 0..module[computation].instructions.len() });
     printer.out
 }
 
@@ -72,6 +85,14 @@ impl<'a> Printer<'a> {
         self.out.push_str(name);
     }
 
+    fn header(&mut self) {
+        self.out.push_str("HloModule ");
+        self.out.push_str(self.module.name());
+        self.attributes(self.module.header_attributes());
+        self.out.push('\n');
+        self.frame_tables();
+    }
+
     fn frame_tables(&mut self) {
         let frames = &self.module.frames;
         let tables = [
@@ -94,7 +115,24 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn computation(&mut self, id: CompId) {
+    fn stretch(&mut self, Stretch { computation: id, positions }: &Stretch) {
+        let (module, computation) = (self.module, &self.module[*id]);
+        if positions.start == 0 {
+            self.opening(*id);
+        }
+        for instruction in module.walk_names(&computation.instructions[positions.clone()]) {
+            self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
+            self.instruction(instruction);
+            self.out.push('\n');
+        }
+        if positions.end == computation.instructions.len() {
+            self.out.push('}');
+            self.attributes(module.computation_attributes(*id));
+            self.out.push('\n');
+        }
+    }
+
+    fn opening(&mut self, id: CompId) {
         let (module, computation) = (self.module, &self.module[id]);
         if id == module.entry() {
             self.out.push_str("ENTRY ");
@@ -110,14 +148,6 @@ impl<'a> Printer<'a> {
         self.out.push_str(") -> ");
         self.shape(module.shapes.without_layout(module[computation.root].shape));
         self.out.push_str(" {\n");
-        for &instruction in &computation.instructions {
-            self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
-            self.instruction(instruction);
-            self.out.push('\n');
-        }
-        self.out.push('}');
-        self.attributes(module.computation_attributes(id));
-        self.out.push('\n');
     }
 
     fn instruction(&mut self, id: InstId) {

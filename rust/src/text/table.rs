@@ -6,11 +6,14 @@
 
 use std::hash::BuildHasher;
 
+use prefetch_index::prefetch_index;
+
 use super::block::{Block, WIDTH, padded, whole};
 use crate::ir::Span;
 
 const INITIAL_SLOTS: usize = 512;
 const CACHED_SLOTS: usize = 1 << 13;
+const CACHED_KEYS: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 struct Slot<V> {
@@ -71,13 +74,30 @@ impl<'a, V: Copy> SpanTable<'a, V> {
         self.locate(key).ok()
     }
 
-    /// Starts to load the slot that `key` belongs in, if the table is too large for the cache.
+    pub fn has_outgrown_the_cache(&self) -> bool {
+        self.slots.len() > CACHED_SLOTS
+    }
+
+    /// Whether so many keys are in use that their text is out of the cache too.
+    pub fn is_crowded(&self) -> bool {
+        self.len > CACHED_KEYS
+    }
+
+    /// Starts to load the slot that a short `key` belongs in, and gives its hash.
     #[inline(always)]
-    pub fn expect(&self, key: Span) {
-        if self.slots.len() > CACHED_SLOTS
-            && let Some(bytes) = whole(self.text, key.start()).filter(|_| key.len() <= WIDTH)
-        {
-            prefetch_index::prefetch_index(&self.slots, self.home(finish(self.absorb(0, bytes, key.len()))));
+    pub fn prefetch_slot(&self, key: Span) -> Option<u32> {
+        let bytes = whole(self.text, key.start()).filter(|_| key.len() <= WIDTH)?;
+        let hash = finish(self.absorb(0, bytes, key.len()));
+        prefetch_index(&self.slots, self.home(hash));
+        Some(hash)
+    }
+
+    /// Starts to load the text of the key that has `hash`, if it lies in or near its own slot.
+    #[inline(always)]
+    pub fn prefetch_key(&self, hash: u32) {
+        if let Some(slot) = self.slots[self.home(hash)..].iter().take(3).find(|slot| slot.hash == hash) {
+            prefetch_index(self.text, slot.key.start());
+            prefetch_index(self.text, slot.key.start() + WIDTH - 1);
         }
     }
 

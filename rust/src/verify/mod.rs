@@ -28,6 +28,7 @@ mod sharding;
 mod site;
 
 use crate::ir::{InstId, Module};
+use crate::parallel::map_shares;
 pub use header::entry_layout_fault;
 use site::Site;
 
@@ -42,15 +43,20 @@ pub struct Fault {
 /// Every fault of a module: those of the header, then at most one for each instruction, in text order.
 pub fn verify(module: &Module) -> Vec<Fault> {
     let header = header::check(module).into_iter();
-    let mut faults: Vec<_> = header.map(|message| Fault { instruction: None, message }).collect();
-    for id in module.instructions() {
-        if let Err(message) =
-            verify_instruction(module, id).and_then(|()| asynchronous::is_awaited(module, id))
-        {
-            faults.push(Fault { instruction: Some(id), message });
+    let shares = map_shares(module, |share| {
+        let mut faults = Vec::new();
+        for stretch in share {
+            for id in module.walk(&module[stretch.computation].instructions[stretch.positions.clone()]) {
+                if let Err(message) =
+                    verify_instruction(module, id).and_then(|()| asynchronous::is_awaited(module, id))
+                {
+                    faults.push(Fault { instruction: Some(id), message });
+                }
+            }
         }
-    }
-    faults
+        faults
+    });
+    header.map(|message| Fault { instruction: None, message }).chain(shares.into_iter().flatten()).collect()
 }
 
 /// Checks one instruction against its operands and callees, whose own shapes are taken as they stand.

@@ -94,7 +94,7 @@ impl Cost {
         let (sizes, mut rules) = (site::sizes(&module.shapes), WorkRules::default());
         for &computation in module.computations() {
             let mut sum = Sum::default();
-            for &id in &module[computation].instructions {
+            for id in module.walk(&module[computation].instructions) {
                 // Half of a real module is such plumbing.
                 let is_free = matches!(
                     module[id].opcode,

@@ -1,5 +1,8 @@
 //! A graph's edges, and a summary of each node's ancestors that fits in one cache line.
 
+use prefetch_index::prefetch_index;
+
+const NODES_AHEAD: u32 = 12;
 const LANDMARK_WORDS: usize = 5;
 pub const LANDMARKS: u32 = LANDMARK_WORDS as u32 * u64::BITS;
 
@@ -37,6 +40,13 @@ impl Edges {
         &self.predecessors[self.starts[node as usize]..self.starts[node as usize + 1]]
     }
 
+    /// The predecessors of a node a little further on, whose entries in large tables are worth prefetching.
+    #[inline]
+    fn ahead(&self, node: u32) -> impl Iterator<Item = usize> {
+        let later = if node + NODES_AHEAD < self.node_count() { self.of(node + NODES_AHEAD) } else { &[] };
+        later.iter().take(8).map(|&predecessor| predecessor as usize)
+    }
+
     /// The predecessors of `node` that are numbered `first` or higher.
     #[inline]
     pub fn since(&self, node: u32, first: u32) -> &[u32] {
@@ -64,6 +74,7 @@ impl Edges {
         // Each list is filled from its end, which leaves `starts` at its start.
         let mut predecessors = vec![0; self.predecessors.len()];
         for node in 0..count {
+            self.ahead(node).for_each(|above| prefetch_index(&starts, mirror(above as u32) as usize));
             for &predecessor in self.of(node) {
                 let start = &mut starts[mirror(predecessor) as usize];
                 *start -= 1;
@@ -77,6 +88,7 @@ impl Edges {
     fn depths(&self) -> Vec<u32> {
         let mut depths: Vec<u32> = Vec::with_capacity(self.node_count() as usize);
         for node in 0..self.node_count() {
+            self.ahead(node).for_each(|above| prefetch_index(&depths, above));
             depths.push(self.of(node).iter().map(|&above| depths[above as usize] + 1).max().unwrap_or(0));
         }
         depths
@@ -149,6 +161,7 @@ impl View {
 /// The best-connected node of each of `count` equal stretches, so that a long path is likely to cross one.
 fn choose_landmarks(edges: &Edges, mirrored: &Edges, count: u32) -> Vec<u32> {
     let nodes = edges.node_count();
+    let count = count.min(nodes);
     let boundary = |stretch: u32| (u64::from(stretch) * u64::from(nodes) / u64::from(count)) as u32;
     let paths_through =
         |&node: &u32| edges.of(node).len() as u64 * mirrored.of(nodes - 1 - node).len() as u64;
@@ -161,8 +174,17 @@ fn choose_landmarks(edges: &Edges, mirrored: &Edges, count: u32) -> Vec<u32> {
 /// `mirrored` and `heights` are of the graph's mirror image.
 fn spanning_forest(mirrored: &Edges, heights: &[u32]) -> Vec<Option<u32>> {
     let count = mirrored.node_count();
-    let parent = |node| mirrored.of(node).iter().max_by_key(|&&successor| heights[successor as usize]);
-    (0..count).rev().map(|node| parent(node).map(|parent| count - 1 - parent)).collect()
+    let parent = |node| {
+        mirrored.ahead(node).for_each(|successor| prefetch_index(heights, successor));
+        mirrored
+            .of(node)
+            .iter()
+            .max_by_key(|&&successor| heights[successor as usize])
+            .map(|parent| count - 1 - parent)
+    };
+    let mut parents: Vec<_> = (0..count).map(parent).collect();
+    parents.reverse();
+    parents
 }
 
 fn label(edges: &Edges, depths: &[u32], parents: &[Option<u32>], landmarks: &[u32]) -> Vec<Label> {
@@ -199,6 +221,7 @@ fn label(edges: &Edges, depths: &[u32], parents: &[Option<u32>], landmarks: &[u3
         labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
     }
     for node in 0..edges.node_count() {
+        edges.ahead(node).for_each(|above| prefetch_index(&labels, above));
         let mut merged = labels[node as usize];
         for &predecessor in edges.of(node) {
             let above = &labels[predecessor as usize];

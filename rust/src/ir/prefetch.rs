@@ -1,0 +1,59 @@
+//! Walks that load an instruction's operands ahead of their use.
+//!
+//! In a computation too large for the cache, a far operand otherwise stalls the walk for longer than all the
+//! work on the instruction takes.
+
+use prefetch_index::prefetch_index;
+
+use super::{InstId, Module};
+
+/// In a shorter list, operands are in the cache already.
+const CACHED_INSTRUCTIONS: usize = 1 << 13;
+const AHEAD: usize = 16;
+const MOST_OPERANDS: usize = 4;
+
+impl Module {
+    /// Yields `ids`, and gives `fetch` the operands of the one that is `distance` further on.
+    #[inline]
+    pub(crate) fn walk_with<'a>(
+        &'a self,
+        ids: &'a [InstId],
+        distance: usize,
+        fetch: impl Fn(InstId) + 'a,
+    ) -> impl Iterator<Item = InstId> + 'a {
+        let later = if ids.len() > CACHED_INSTRUCTIONS { &ids[distance..] } else { &[] };
+        ids.iter().enumerate().map(move |(place, &id)| {
+            if let Some(&later) = later.get(place) {
+                self.operands(later).iter().take(MOST_OPERANDS).for_each(|&operand| fetch(operand));
+            }
+            id
+        })
+    }
+
+    /// Yields `ids` for work that reads the operands' opcodes or shapes.
+    #[inline]
+    pub(crate) fn walk<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
+        self.walk_with(ids, AHEAD, |operand| self.prefetch(operand))
+    }
+
+    /// Yields `ids` for work that reads the operands' names, which are one step further away.
+    #[inline]
+    pub(crate) fn walk_names<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
+        let fetch_name = |operand: InstId| prefetch_index(self.source.as_bytes(), self[operand].name.start());
+        self.walk(ids).zip(self.walk_with(ids, AHEAD / 2, fetch_name)).map(|(id, _)| id)
+    }
+
+    /// As many operands as `id` has, of the instructions that were made a little after it.
+    #[inline]
+    pub(crate) fn operands_ahead(&self, id: InstId) -> &[InstId] {
+        let own = self[id].operands.range();
+        self.pools.operands.get(own.start + 2 * AHEAD..own.end + 2 * AHEAD).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, id: InstId) {
+        // An instruction may lie across two cache lines.
+        prefetch_index(&self.instructions, id.index());
+        prefetch_index(&self.instructions, id.index() + 1);
+    }
+}
