@@ -36,3 +36,19 @@ def test_the_comparison_tells_modules_apart(xla):
     assert xla.text(text) != xla.text(text.replace("(0)", "(-0.0)"))
     with pytest.raises(XlaError):
         xla.text(text[:-1])
+
+
+def test_a_module_large_enough_for_threads_prints_and_verifies_in_order():
+    def computation(name, length):
+        sums = [f"  %x{n} = f32[{3 if n % 9001 == 5 else 2}]{{0}} add(%p, %p)\n" for n in range(length)]
+        body = f"  %p = f32[2]{{0}} parameter(0)\n{''.join(sums)}  ROOT %last = f32[2]{{0}} copy(%p)\n"
+        return f"{name} (p: f32[2]) -> f32[2] {{\n{body}}}\n"
+
+    parts = [computation("%small", 7), computation("%large", 40_000), computation("ENTRY %main", 9)]
+    text = "\n".join(["HloModule m\n", *parts])
+    module = hlo.parse(text)
+    assert module.to_text() == text
+    with pytest.raises(hlo.VerificationError) as caught:
+        module.verify()
+    faulty = [number for number, line in enumerate(text.splitlines(), 1) if "f32[3]" in line]
+    assert [fault.line for fault in caught.value.faults] == faulty
