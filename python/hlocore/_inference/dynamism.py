@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from .. import _core
 from .._handles import Computation, Instruction, Module
-from .elements import elements_of, leaves, operand_shape, row, whole
+from .elements import elements_of, leaves, operand_of, operand_shape, row, whole
 from .instructions import is_malformed
 from .origins import ORIGINS
 from .sizes import ELEMENTWISE, size_source
-from .solver import ANY, Site, Solver
+from .solver import Site, Solver
 from .table import registrar
 
-# A term, a run-time input, or a computation, which stands for the inputs that arise inside it.
-Cause: TypeAlias = int | Instruction | Computation
+
+@dataclass(frozen=True)
+class _Shared:
+    """What a rule gives alike for all elements of an instruction in one context. Both can be many."""
+
+    rule: Rule
+    instruction: Instruction
+    frame: int | None
+    site: Site = field(compare=False)
+
+
+def _shared(rule: Rule, site: Site) -> _Shared:
+    return _Shared(rule, site.instruction, site.frame, site)
+
+
+# A term, a run-time input, a computation, which stands for the inputs that arise inside it, or shared causes.
+Cause: TypeAlias = int | Instruction | Computation | _Shared
 Rule: TypeAlias = Callable[[Site], Iterable[Cause | None]]
 
 RULES: dict[str, Rule] = {}
 _rule = registrar(RULES)
-# Callers are told apart for this many terms. A shared call graph has exponentially many contexts.
-_MOST_IN_CONTEXT = 1 << 17
 # Functions of their operands alone. An opcode that is neither here nor in `RULES` is an input.
 _PURE = (
     *("after-all", "batch-norm-grad", "batch-norm-inference", "batch-norm-training", "call", "cholesky"),
@@ -71,30 +85,34 @@ class Dynamism:
                 waiting += fresh
         return {cause for cause in seen if isinstance(cause, Instruction)}
 
-    def _causes_of(self, of: int | Computation) -> list[Cause]:
+    def _causes_of(self, of: int | Computation | _Shared) -> list[Cause]:
         if of not in self._causes:
-            found = _inside(of) if isinstance(of, Computation) else self._of_term(of)
+            if isinstance(of, int):
+                found = self._of_term(of)
+            else:
+                found = _inside(of) if isinstance(of, Computation) else _applied(of.rule, of.site)
             self._causes[of] = [cause for cause in dict.fromkeys(found) if cause is not None]
         return self._causes[of]
 
     def _of_term(self, term: int) -> Iterable[Cause | None]:
-        kind, _, _, operands = self.solver.node(term)
-        if kind != "opaque":
-            return operands
-        site = (Site if len(self._causes) < _MOST_IN_CONTEXT else _AnyCaller)(self.solver, term)
-        try:
-            return [*RULES.get(site.instruction.opcode, _input)(site), *_sizes(site)]
-        except (LookupError, ValueError, TypeError, ArithmeticError, RuntimeError):
-            if is_malformed(site):
-                return [site.instruction]
-            raise
+        if (parts := self.solver.terms.frontier(term)) is not None:
+            return parts
+        site = Site(self.solver, term)
+        if not self.solver.admits(site):
+            site.context = None
+        rule = RULES.get(site.instruction.opcode, _input)
+        if site.instruction.opcode in ("reduce", "sort") and not self.solver.affords(site):
+            rule = _everything
+        return [*_applied(rule, site), _shared(_sizes, site)]
 
 
-class _AnyCaller(Site):
-    """A site whose operands are what any caller makes them."""
-
-    def operand(self, index: int, element: int = ANY, path: Sequence[int] = ()) -> int | None:
-        return self.solver.term(self.instruction.operands[index], element, path)
+def _applied(rule: Rule, site: Site) -> list[Cause | None]:
+    try:
+        return list(rule(site))
+    except (LookupError, ValueError, TypeError, ArithmeticError, RuntimeError):
+        if is_malformed(site):
+            return [site.instruction]
+        raise
 
 
 def _is_input(instruction: Instruction) -> bool:
@@ -140,6 +158,10 @@ def _input(site: Site) -> Iterator[Cause | None]:
 
 @_rule(*_PURE)
 def _everything(site: Site) -> Iterator[Cause | None]:
+    yield _shared(_all_read, site)
+
+
+def _all_read(site: Site) -> Iterator[Cause | None]:
     for index in range(len(site.instruction.operands)):
         yield from whole(site, index)
     yield from site.instruction.called_computations
@@ -214,8 +236,7 @@ def _trips(site: Site, loop: Instruction) -> Iterator[Cause | None]:
 
 @_rule("parameter")
 def _parameter(site: Site) -> Iterator[Cause | None]:
-    solver, computation = site.solver, site.instruction.computation
-    callers = computation.callers
+    solver, callers = site.solver, site.instruction.computation.callers
     if not callers:
         yield site.instruction
     for caller in callers:
@@ -223,12 +244,17 @@ def _parameter(site: Site) -> Iterator[Cause | None]:
             yield solver.term(caller.operands[0], site.element, site.path)
             yield from _trips(site, caller)
         elif caller.opcode in ("call", "fusion"):
-            yield solver.term(
-                caller.operands[site.instruction.parameter_number or 0], site.element, site.path
-            )
-        else:
+            passed = operand_of(caller, site.instruction.parameter_number or 0)
+            yield solver.term(passed, site.element, site.path)
+    yield _Shared(_passed_whole, site.instruction, None, site)
+
+
+def _passed_whole(site: Site) -> Iterator[Cause | None]:
+    """What reaches a parameter from the callers whose operands are not followed element by element."""
+    for caller in site.instruction.computation.callers:
+        if caller.opcode not in ("while", "call", "fusion"):
             for operand in caller.operands:
-                yield from _all_of(solver, operand)
+                yield from _all_of(site.solver, operand)
             yield from caller.called_computations
             if _is_input(caller):
                 yield caller

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 
+from .._handles import Instruction
 from .range import is_integer
 from .solver import ANY
 
@@ -71,7 +72,15 @@ def elements_of(shape: Shape, most: int = _MOST_IN_WHOLE) -> Sequence[int]:
 
 
 def operand_shape(site: Site, index: int) -> Shape:
-    return site.instruction.operands[index].shape
+    return operand_of(site.instruction, index).shape
+
+
+def operand_of(instruction: Instruction, index: int) -> Instruction:
+    """`instruction.operands[index]`, in constant time however many there are."""
+    id = instruction._module._graph.operand(instruction._id, index)
+    if id is None:
+        raise IndexError(index)
+    return Instruction(instruction._module, id)
 
 
 def position(site: Site) -> list[int] | None:

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from .solver import Site, Solver
 
 MOST_ELEMENTS = 1 << 12
-_STEP_BUDGET = 1 << 22
+_STEP_BUDGET = 1 << 24
+_LEAST_STEPS = 1 << 15
 _MEMORY_BUDGET = 1 << 24
 # The rules of the other opcodes are exact by themselves, or these cannot be run.
 _EVALUATED = frozenset(
@@ -33,8 +34,42 @@ _EVALUATED = frozenset(
     )
 )
 
-# For each instruction its operands' arrays, and for it and their terms the result. Either may be `None`.
-_results: weakref.WeakKeyDictionary[Solver, dict[object, Any]] = weakref.WeakKeyDictionary()
+
+class _Runs:
+    """The results of one instruction, which are `None` where it could not be run."""
+
+    def __init__(self, instruction: Instruction, portable: bool) -> None:
+        self._arrays = _operand_arrays(instruction, portable)
+        self._by_frame: dict[int | None, Any] = {}
+        self._by_operands: dict[tuple[int | None, ...], Any] = {}
+        self._count = 0
+
+    def result(self, site: Site) -> Asking[Any]:
+        if self._arrays is None:
+            return None
+        if (frame := site.frame) not in self._by_frame:
+            operands = tuple(site.operand(index, ANY, path) for index, path, _ in self._arrays)
+            if operands not in self._by_operands:
+                self._by_operands[operands] = yield from self._fresh_result(site)
+            self._by_frame[frame] = self._by_operands[operands]
+        return self._by_frame[frame]
+
+    def _fresh_result(self, site: Site) -> Asking[Any]:
+        numbers: list[list[float]] = []
+        for index, path, leaf in self._arrays or ():
+            numbers.append([])
+            for element in range(int(_count(leaf))):
+                term = site.operand(index, element, path)
+                number = None if term is None else (yield from _number(site.solver, term))
+                if number is None:
+                    return None
+                numbers[-1].append(number)
+        # Each context of a shared call graph runs it again, so each run gets less.
+        self._count += 1
+        return _run(site.instruction, iter(numbers), max(_STEP_BUDGET // self._count, _LEAST_STEPS))
+
+
+_runs: weakref.WeakKeyDictionary[Solver, dict[int, _Runs]] = weakref.WeakKeyDictionary()
 
 
 def evaluated(site: Site) -> Asking[Range | None]:
@@ -42,25 +77,10 @@ def evaluated(site: Site) -> Asking[Range | None]:
     instruction = site.instruction
     if instruction.opcode not in _EVALUATED:
         return None
-    results = _results.setdefault(site.solver, {})
-    if instruction._id not in results:
-        results[instruction._id] = _operand_arrays(instruction, site.solver.portable)
-    if (arrays := results[instruction._id]) is None:
-        return None
-    key = (instruction._id, *[site.operand(index, ANY, path) for index, path, _ in arrays])
-    if key not in results:
-        numbers: list[list[float]] = []
-        for index, path, leaf in arrays:
-            numbers.append([])
-            for element in range(int(_count(leaf))):
-                term = site.operand(index, element, path)
-                number = None if term is None else (yield from _number(site.solver, term))
-                if number is None:
-                    results[key] = None
-                    return None
-                numbers[-1].append(number)
-        results[key] = _run(instruction, iter(numbers))
-    result = results[key]
+    runs = _runs.setdefault(site.solver, {})
+    if instruction._id not in runs:
+        runs[instruction._id] = _Runs(instruction, site.solver.portable)
+    result = yield from runs[instruction._id].result(site)
     if result is None:
         return None
     for index in site.path:
@@ -73,7 +93,10 @@ def _operand_arrays(
 ) -> list[tuple[int, tuple[int, ...], Shape]] | None:
     """The operand number, path and shape of each array, or `None` if the instruction is not to be run."""
     operands = instruction.operands
-    if max(_count(instruction.shape), sum(_count(operand.shape) for operand in operands)) > MOST_ELEMENTS:
+    if (
+        _count(instruction.shape) > MOST_ELEMENTS
+        or sum(_count(each.shape) for each in operands) > MOST_ELEMENTS
+    ):
         return None
     if portable and not _is_portable(instruction):
         return None
@@ -126,7 +149,7 @@ def _is_portable(instruction: Instruction) -> bool:
     )
 
 
-def _run(instruction: Instruction, numbers: Iterator[list[float]]) -> Any:
+def _run(instruction: Instruction, numbers: Iterator[list[float]], steps: int) -> Any:
     import numpy as np
 
     def argument(shape: Shape) -> object:
@@ -137,6 +160,6 @@ def _run(instruction: Instruction, numbers: Iterator[list[float]]) -> Any:
 
     try:
         arguments = [argument(operand.shape) for operand in instruction.operands]
-        return evaluate(instruction, *arguments, step_budget=_STEP_BUDGET, memory_budget=_MEMORY_BUDGET)
+        return evaluate(instruction, *arguments, step_budget=steps, memory_budget=_MEMORY_BUDGET)
     except HloError:
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import elementwise, floats, integers
+from .elements import operand_of
 from .solver import ANY
 
 TYPE_CHECKING = False
@@ -16,7 +17,7 @@ _MOST_STEPS = 256
 
 def size_source(site: Site, index: int, dimension: int) -> int | Instruction:
     """The term of the size of an operand's dimension, or else the instruction that the size comes from."""
-    solver, holder = site.solver, site.instruction.operands[index]
+    solver, holder = site.solver, operand_of(site.instruction, index)
     shape = holder.shape
     # Going by the term crosses calls and tuples, and keeps to the caller that `site` was reached from.
     term = site.operand(index, ANY)

@@ -29,16 +29,25 @@ ANY = -1
 # Trying every value of a term's inputs may take this many operations.
 _MOST_TRIED = 1 << 16
 _MOST_GUARDS = 16
+# A shared call graph has exponentially many contexts. An element is worked out in this many,
+_MOST_CONTEXTS = 16
+# and all elements share this many more.
+_SPARE_CONTEXTS = 1 << 14
+# A rule may read every operand for each array of a tuple, which is quadratic. Past this many operands,
+_MANY_OPERANDS = 64
+# all instructions share this many readings.
+_SPARE_READINGS = 1 << 17
 
 
 class Site:
     """An element of an instruction that is opaque to the slicer, in one calling context."""
 
-    __slots__ = ("_term", "element", "full", "instruction", "path", "solver", "ty")
+    __slots__ = ("context", "element", "full", "instruction", "path", "solver", "ty")
 
     def __init__(self, solver: Solver, term: int) -> None:
         _, ty, (instruction, element, path, _), _ = solver.node(term)
-        self._term = term
+        # A term of the calling context. Without one, operands are what any caller makes them.
+        self.context: int | None = term
         self.solver = solver
         self.instruction = Instruction(solver.module, instruction)
         self.element: int = element
@@ -46,12 +55,15 @@ class Site:
         self.ty = ty
         self.full = Range.of_type(ty)
 
+    @property
+    def frame(self) -> int | None:
+        """The number of the calling context."""
+        return None if self.context is None else self.solver.terms.frame(self.context)
+
     def operand(self, index: int, element: int = ANY, path: Sequence[int] = ()) -> int | None:
         """The term of an operand's element, or `None` if there is no such element."""
-        operands = self.solver.module._graph.operands(self.instruction._id)
-        if not 0 <= index < len(operands):
-            return None
-        return self.solver.terms.element(operands[index], path, element, self._term)
+        id = self.solver.module._graph.operand(self.instruction._id, index) if index >= 0 else None
+        return None if id is None else self.solver.terms.element(id, path, element, self.context)
 
 
 class Solver:
@@ -83,6 +95,8 @@ class Solver:
         self._rules = rules or {}
         self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
         self._guarded: dict[int, tuple[Context, int]] = {}
+        self._contexts: dict[tuple[int, int, tuple[int, ...]], int] = {}
+        self._spare_contexts, self._spare_readings = _SPARE_CONTEXTS, _SPARE_READINGS
         self.core_trips: dict[int, tuple[int, int | None, bool]] = {}
         self.loop_trips: dict[int, tuple[float, float]] = {}
         self.tested_state: dict[int, set[int]] = {}
@@ -184,6 +198,8 @@ class Solver:
             return site.full
         if opcode == "parameter":
             return self.loops.parameter(site)
+        if not self.admits(site) or not self.affords(site):
+            return site.full
         if self._rules:
             target = instruction.attributes.get("custom_call_target") if opcode == "custom-call" else None
             if (rule := self._rules.get(str(target)) or self._rules.get(opcode)) is not None:
@@ -201,6 +217,24 @@ class Solver:
         if opcode == "while":
             return self.loops.result(site)
         return (yield from RULES[opcode](site)) if opcode in RULES else site.full
+
+    def admits(self, site: Site) -> bool:
+        """Counts one more context of an element, and says whether it may still be worked out."""
+        key = site.instruction._id, site.element, site.path
+        count = self._contexts[key] = self._contexts.get(key, 0) + 1
+        if count <= _MOST_CONTEXTS:
+            return True
+        self._spare_contexts -= 1
+        return self._spare_contexts >= 0
+
+    def affords(self, site: Site) -> bool:
+        """Counts a rule's reading of the operands, and says whether it may still be done."""
+        graph, id = self.module._graph, site.instruction._id
+        if not site.path or graph.operand(id, _MANY_OPERANDS) is None or graph.opcode(id) == "tuple":
+            return True
+        if self._spare_readings > 0:
+            self._spare_readings -= len(graph.operands(id))
+        return self._spare_readings > 0
 
 
 def _within_type(lower: float, upper: float, ty: str, origin: str, nan: bool = False) -> Range:

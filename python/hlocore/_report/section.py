@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import base64
-import heapq
 import json
 import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .._cost import Amount, Cost, LoopCost, Totals
-from .._cost.cost import _weight
 from .._cost.display import MEASURES, UNITS, amount_text
 from .._handles import counted
 from .caveats import TITLES, caveats, trips_text, unknowns
@@ -139,12 +137,7 @@ def _label(name: str | None, line: int | None, column: str) -> str:
 
 
 def _instructions(cost: Cost, amounts: _Amounts) -> Fields:
-    every = cost._current.groups("instruction")
-    chosen: set[int] = set()
-    for at in range(len(MEASURES)):
-        weights = ((_weight(row[3][at]), -index) for index, row in enumerate(every) if row[3][at][1] != 0)
-        chosen.update(-index for _, index in heapq.nlargest(_DEAREST_INSTRUCTIONS, weights))
-    kept = [every[index] for index in sorted(chosen)]
+    kept = cost._current.dearest_instructions(_DEAREST_INSTRUCTIONS)
     instructions = cost._analysis.module._instructions([row[1] or 0 for row in kept])
     return {
         "note": f"Only the {_DEAREST_INSTRUCTIONS} costliest by each measure are here, and none that is free."

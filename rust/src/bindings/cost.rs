@@ -36,6 +36,10 @@ type LoopRow = (u32, Amount, Amount, Measures, Measures);
 type UncountedRow = (String, &'static str, Vec<u32>, Amount);
 type GroupRow = (Option<String>, Option<i64>, Amount, Measures);
 
+fn group_rows(groups: Vec<cost::Group>) -> Vec<GroupRow> {
+    groups.into_iter().map(|group| (group.name, group.number, group.executions, group.totals.0)).collect()
+}
+
 #[pyclass(frozen, module = "hlocore._core")]
 struct Cost {
     graph: Py<Graph>,
@@ -99,11 +103,11 @@ impl Cost {
             "collective" => Grouping::Collective,
             _ => return Err(HloError::new_err(format!("there is no grouping by {key:?}"))),
         };
-        let groups = self.ask(py, |cost, module| cost.groups(module, grouping))?;
-        Ok(groups
-            .into_iter()
-            .map(|group| (group.name, group.number, group.executions, group.totals.0))
-            .collect())
+        self.ask(py, |cost, module| group_rows(cost.groups(module, grouping)))
+    }
+
+    fn dearest_instructions(&self, py: Python<'_>, count: usize) -> PyResult<Vec<GroupRow>> {
+        self.ask(py, |cost, module| group_rows(cost.dearest_instructions(module, count)))
     }
 
     fn loops(&self, py: Python<'_>) -> PyResult<Vec<LoopRow>> {

@@ -347,6 +347,10 @@ impl Graph {
         self.listed_instruction(py, id, |module, id| module.positions(py)[id.index()])
     }
 
+    fn operand(&self, py: Python<'_>, id: u32, index: usize) -> PyResult<Option<u32>> {
+        self.instruction(py, id, |module, id| module.operand(id, index).map(|id| id.0))
+    }
+
     fn operands(&self, py: Python<'_>, id: u32) -> PyResult<Vec<u32>> {
         self.instruction(py, id, |module, id| plain(module.operands(id)))
     }

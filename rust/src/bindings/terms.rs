@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use super::errors::HloError;
 use super::graph::{Graph, State};
 use crate::analysis::loops::{Recurrence, analyze_loop};
-use crate::analysis::terms::{Slicer, Slices, Term, TermId};
+use crate::analysis::terms::{FewLeaves, Slicer, Slices, Term, TermId};
 use crate::eval::{Scalar, ScalarOp};
 use crate::ir::{ElementType, InstId};
 
@@ -16,6 +16,7 @@ pub struct Terms {
     graph: Py<Graph>,
     version: u64,
     slices: Option<Slices>,
+    few_leaves: FewLeaves,
     /// By loop, with no further state followed. A loop is modelled several times.
     pub recurrences: HashMap<InstId, Recurrence>,
 }
@@ -71,7 +72,13 @@ impl Terms {
     #[new]
     fn new(py: Python<'_>, graph: Py<Graph>, keep_selects: bool) -> Self {
         let version = graph.get().read(py).version;
-        Self { graph, version, slices: Some(Slices::new(keep_selects)), recurrences: HashMap::default() }
+        Self {
+            graph,
+            version,
+            slices: Some(Slices::new(keep_selects)),
+            few_leaves: FewLeaves::default(),
+            recurrences: HashMap::default(),
+        }
     }
 
     /// An element of an instruction, in the calling context of the opaque term `beside` if there is one.
@@ -175,6 +182,25 @@ impl Terms {
             let is_whole = parts.len() <= limit && inputs.iter().all(is_integer);
             Ok(is_whole.then(|| (parts.len(), inputs.iter().map(|id| id.0).collect())))
         })
+    }
+
+    /// The number of an opaque term's calling context.
+    fn frame(&self, term: u32) -> PyResult<Option<u32>> {
+        Ok(match self.term(TermId(term))?.0 {
+            Term::Opaque(place) => Some(place.frame),
+            _ => None,
+        })
+    }
+
+    /// What a term is made from: its leaves if they are few, or else its operands. `None` if it is opaque.
+    fn frontier(&mut self, term: u32) -> PyResult<Option<Vec<u32>>> {
+        let operands = match self.term(TermId(term))?.0 {
+            Term::Opaque(_) => return Ok(None),
+            known => known.operands().to_vec(),
+        };
+        let leaves = self.slices.as_ref().and_then(|slices| self.few_leaves.of(slices.terms(), TermId(term)));
+        let parts = leaves.filter(|_| !operands.is_empty()).unwrap_or(&operands);
+        Ok(Some(parts.iter().map(|id| id.0).collect()))
     }
 
     fn truth(&mut self, py: Python<'_>, value: bool) -> PyResult<u32> {

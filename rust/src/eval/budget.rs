@@ -9,7 +9,10 @@ use super::{EvalError, Result};
 /// The steps between two questions to the interrupt callback: some milliseconds of work.
 const POLL_INTERVAL: u64 = 1 << 20;
 
-/// What an evaluation may still use. A step is one instruction run, or one element that a kernel works on.
+/// What the interpreter pays to run an instruction or leave a computation. It takes as long as many elements.
+pub(super) const DISPATCH_STEPS: usize = 64;
+
+/// What an evaluation may still use. A step is one element that a kernel works on, or one scalar operation.
 pub struct Budget {
     step_limit: Cell<u64>,
     memory_limit: usize,
@@ -72,12 +75,18 @@ impl Budget {
         if self.steps.get() > self.next_check.get() { self.check() } else { Ok(()) }
     }
 
-    #[cold]
-    fn check(&self) -> Result<()> {
-        if self.steps.get() > self.step_limit.get() {
-            let limit = self.step_limit.get();
+    /// Fails now if `steps` more, which are sure to be spent, would pass the limit.
+    pub fn foresee(&self, steps: u64) -> Result<()> {
+        let limit = self.step_limit.get();
+        if self.steps.get().saturating_add(steps) > limit {
             return Err(EvalError::OverBudget(format!("the evaluation needs more than {limit} steps")));
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn check(&self) -> Result<()> {
+        self.foresee(0)?;
         if self.interrupt.as_ref().is_some_and(|should_stop| should_stop()) {
             return Err(EvalError::Interrupted);
         }

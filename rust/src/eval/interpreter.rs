@@ -3,6 +3,7 @@
 use std::mem::take;
 use std::rc::Rc;
 
+use super::budget::DISPATCH_STEPS;
 use super::ops::{self, elementwise::convert, strided::resized};
 use super::plan::Plan;
 use super::program::Program;
@@ -123,7 +124,7 @@ impl Machine<'_> {
                     evaluator.module.prefetch(id);
                 }
             }
-            evaluator.budget.spend(1)?;
+            evaluator.budget.spend(DISPATCH_STEPS)?;
             let id = step.id;
             if evaluator.module[id].opcode == Opcode::Constant {
                 if step.constant.get().is_none() {
@@ -182,6 +183,7 @@ impl Machine<'_> {
 
     fn call(&mut self, computation: CompId, then: Continuation) -> Result<()> {
         let plan = self.evaluator.plan(computation)?;
+        self.evaluator.budget.foresee(plan.least_steps)?;
         self.enter(plan, then);
         Ok(())
     }
@@ -197,7 +199,7 @@ impl Machine<'_> {
 
     fn leave(&mut self) -> Result<()> {
         let Some(Frame { plan, base, then, .. }) = self.frames.pop() else { return Ok(()) };
-        self.evaluator.budget.spend(1)?;
+        self.evaluator.budget.spend(DISPATCH_STEPS)?;
         let result = take(&mut self.slots[base + plan.root]);
         self.slots.truncate(base);
         self.resume(then, result)

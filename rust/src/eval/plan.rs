@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Literal;
+use super::budget::DISPATCH_STEPS;
 use super::program::Program;
 use crate::ir::{CompId, InstId, Module, Opcode};
 
@@ -33,6 +34,8 @@ pub(super) struct Plan {
     pub root: usize,
     pub unused_parameters: Vec<usize>,
     pub program: Option<Program>,
+    /// What every run in a frame costs at least. With it, a call graph that doubles is refused at once.
+    pub least_steps: u64,
     has_side_effect: bool,
 }
 
@@ -86,6 +89,15 @@ impl Plan {
         }
         let live = steps.iter().map(|step| step.id);
         let program = Program::compile(module, id, live, |callee| plans.get(&callee)?.program.as_ref());
-        Self { steps, root, unused_parameters, program, has_side_effect: !effects.is_empty() }
+        let least_inside = |id: InstId| match module[id].opcode {
+            Opcode::Call | Opcode::Fusion | Opcode::Conditional => {
+                module.callees(id).map(|callee| plans.get(&callee).map_or(0, |plan| plan.least_steps)).min()
+            }
+            _ => None,
+        };
+        let dispatches = (steps.len() as u64 + 1) * DISPATCH_STEPS as u64;
+        let least_steps =
+            steps.iter().filter_map(|step| least_inside(step.id)).fold(dispatches, u64::saturating_add);
+        Self { steps, root, unused_parameters, program, least_steps, has_side_effect: !effects.is_empty() }
     }
 }

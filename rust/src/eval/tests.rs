@@ -38,7 +38,7 @@ const ENDLESS: &str = "test { i = s32[] parameter(0)  ROOT more = pred[] constan
 #[test]
 fn a_loop_updates_its_array_in_place() {
     // One copy for each trip would take ten million steps.
-    assert_eq!(first(run(&filling_loop(1000, 10_000), &Budget::new(100_000, 1 << 20))), 1000);
+    assert_eq!(first(run(&filling_loop(1000, 10_000), &Budget::new(2_000_000, 1 << 20))), 1000);
 }
 
 #[test]

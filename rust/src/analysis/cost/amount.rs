@@ -38,7 +38,7 @@ impl Amount {
         self.proved && self.has_zero_top()
     }
 
-    fn has_zero_top(&self) -> bool {
+    pub(super) fn has_zero_top(&self) -> bool {
         self.upper.as_ref().is_some_and(UBig::is_zero)
     }
 

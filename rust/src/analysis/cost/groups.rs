@@ -1,6 +1,7 @@
 //! The totals of groups of instructions.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -79,6 +80,23 @@ impl Cost {
         let first = if grouping == Grouping::Collective { COLLECTIVE_BYTES } else { FLOPS };
         groups.sort_by(|a, b| b.totals.weight(first).cmp(a.totals.weight(first)));
         groups
+    }
+
+    /// The instructions that are among the `count` dearest by some measure that they have, the dearest first.
+    pub fn dearest_instructions(&self, module: &Module, count: usize) -> Vec<Group> {
+        let groups = self.groups(module, Grouping::Instruction);
+        let mut is_chosen = vec![false; groups.len()];
+        for measure in 0..Totals::default().0.len() {
+            let mut places: Vec<usize> =
+                (0..groups.len()).filter(|&place| !groups[place].totals.0[measure].has_zero_top()).collect();
+            places.sort_by_key(|&place| Reverse(groups[place].totals.weight(measure).next()));
+            places.into_iter().take(count).for_each(|place| is_chosen[place] = true);
+        }
+        groups
+            .into_iter()
+            .zip(is_chosen)
+            .filter_map(|(group, is_chosen)| is_chosen.then_some(group))
+            .collect()
     }
 
     fn label<'a>(&self, module: &'a Module, id: InstId, grouping: Grouping) -> Option<Label<'a>> {

@@ -3,12 +3,14 @@
 //! Terms are shared and folded as they are made, so equal ids mean equal values, and a term's operands
 //! have lower ids than it has.
 
+mod few_leaves;
 mod movement;
 mod program;
 mod slicer;
 
 use std::ops::Index;
 
+pub use few_leaves::FewLeaves;
 use foldhash::{HashMap, HashSet};
 pub use program::Program;
 pub use slicer::{ANY, Place, Slicer, Slices, Slot};

@@ -42,7 +42,7 @@ pub struct Place {
     /// In row-major order.
     pub element: i64,
     path: Path,
-    frame: u32,
+    pub frame: u32,
 }
 
 /// One element of the state of a `while`.
@@ -100,6 +100,8 @@ struct Tables {
     /// The first index and the rest of each path but the empty one.
     paths: Vec<(i64, Path)>,
     path_ids: HashMap<(i64, Path), Path>,
+    /// Where each element starts among the bytes of a constant of this tuple shape.
+    offsets: HashMap<ShapeId, Option<Vec<usize>>>,
 }
 
 /// What a slicer has found, apart from its module. It holds until that module is edited.
@@ -107,9 +109,12 @@ pub struct Slices(Terms, Tables);
 
 impl Slices {
     pub fn new(keep_selects: bool) -> Self {
-        let (memo, short_loops, frame_ids, paths, path_ids) = Default::default();
+        let (memo, short_loops, frame_ids, paths, path_ids, offsets) = Default::default();
         let frames = vec![(Frame::Anywhere, false)];
-        Self(Terms::default(), Tables { keep_selects, memo, short_loops, frames, frame_ids, paths, path_ids })
+        Self(
+            Terms::default(),
+            Tables { keep_selects, memo, short_loops, frames, frame_ids, paths, path_ids, offsets },
+        )
     }
 
     pub fn terms(&self) -> &Terms {

@@ -23,7 +23,7 @@ const MAX_MEMORY: usize = 1 << 28;
 const STEPS_PER_INSTRUCTION: u64 = 1 << 22;
 /// Once a run of the pass has taken `STEPS_PER_RUN`, each instruction gets `LAST_STEPS`.
 const STEPS_PER_RUN: u64 = 1 << 26;
-const LAST_STEPS: u64 = 1 << 10;
+const LAST_STEPS: u64 = 1 << 13;
 
 const NO_RESULT: &str = "failed or costly evaluation";
 const NOT_PORTABLE: &str = "result that depends on the backend";

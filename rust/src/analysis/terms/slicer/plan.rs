@@ -6,7 +6,7 @@ use super::{ANY, ANYWHERE, Frame, Path, Place, Places, Recipe, Slicer, Slot};
 use crate::analysis::terms::Term;
 use crate::analysis::terms::movement::{coordinates, reduced_elements, source, static_shape};
 use crate::eval::{Scalar, ScalarOp};
-use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode};
+use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode, ShapeId, Shapes};
 
 impl Slicer<'_> {
     /// `None` leaves the place opaque.
@@ -169,17 +169,15 @@ impl Slicer<'_> {
         }
     }
 
-    fn constant_element(&self, place: Place, ty: ElementType) -> Option<Scalar> {
+    fn constant_element(&mut self, place: Place, ty: ElementType) -> Option<Scalar> {
         let (shapes, mut shape) = (&self.module.shapes, self.module[place.instruction].shape);
         let mut offset = usize::try_from(place.element).ok()?.checked_mul(ty.bytes())?;
         let bytes = self.module.constant_bytes(place.instruction)?;
-        for index in self.indices(place.path) {
-            for leaf in
-                shapes.tuple(shape)?.get(..index as usize)?.iter().flat_map(|&before| shapes.leaves(before))
-            {
-                let array = shapes.array(leaf)?;
-                offset += array.element_count()? as usize * array.element.bytes();
-            }
+        let mut path = place.path;
+        while let Some((index, rest)) = self.split(path) {
+            let offsets = self.tables.offsets.entry(shape).or_insert_with(|| element_offsets(shapes, shape));
+            offset += offsets.as_ref()?.get(index as usize)?;
+            path = rest;
             shape = shapes.element(shape, index)?;
         }
         let element = bytes.get(offset..)?.get(..ty.bytes())?;
@@ -190,6 +188,18 @@ impl Slicer<'_> {
 /// Whether the program lets a backend stray by an amount of its own, which the range rules do not allow for.
 fn states_tolerance(module: &Module, id: InstId) -> bool {
     module.text_named(module.attributes(id), "result_accuracy").is_some_and(|text| text.contains("tolerance"))
+}
+
+fn element_offsets(shapes: &Shapes, tuple: ShapeId) -> Option<Vec<usize>> {
+    let (mut offsets, mut end) = (Vec::new(), 0);
+    for &element in shapes.tuple(tuple)? {
+        offsets.push(end);
+        for leaf in shapes.leaves(element) {
+            let array = shapes.array(leaf)?;
+            end += array.element_count()? as usize * array.element.bytes();
+        }
+    }
+    Some(offsets)
 }
 
 /// The operation of a `reduce` whose result does not depend on the order of its elements.
