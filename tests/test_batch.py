@@ -121,7 +121,7 @@ for record in hlocore.analyze_many("dumps", jobs=2, rules=rules):
 
 
 def test_groupings_reach_the_records():
-    found = list(hlo.analyze_many(corpus.EXAMPLES, group_by="opcode"))
+    found = list(hlo.analyze_many(corpus.EXAMPLES, by="opcode"))
     expected = [{"opcode": hlo.cost(hlo.load(path)).by("opcode")} for path in corpus.EXAMPLES]
     assert [record["cost"]["by"] for record in found] == expected
     assert run("analyze", "--json", "--by", "opcode", *corpus.EXAMPLES)[1] == lines(found)
@@ -148,7 +148,7 @@ def test_a_folder_ends_with_its_costliest_modules_and_unbounded_loops(tmp_path):
 def test_a_wrong_call_fails_at_once():
     for wrong in (
         {"jobs": 0},
-        {"group_by": "colour"},
+        {"by": "colour"},
         {"step_budget": -1},
         {"assume": {"n": 3}},
         {"assume": {"n": (2, 1)}},

@@ -135,13 +135,13 @@ def test_json_is_one_record_without_timings(command, source):
     assert (status, err) == (0, "") and command(source, "--json", "--check")[1] == out
     assert (record["schema_version"], record["path"], record["name"]) == (1, str(source), "m")
     assert record["after"] == {
-        "instructions": 2,
-        "computations": 1,
-        "conditionals": 0,
-        "loops": 0,
-        "calls": 0,
+        "instruction_count": 2,
+        "computation_count": 1,
+        "conditional_count": 0,
+        "loop_count": 0,
+        "call_count": 0,
     }
-    assert record["before"]["conditionals"] == 1 and record["changed"] and record["converged"]
+    assert record["before"]["conditional_count"] == 1 and record["changed"] and record["converged"]
     assert all(list(each) == ["name", "runs", "changed", "rewrites", "guards"] for each in record["passes"])
     assert record["check"] == {"verdict": "agreed", "agreed": 8, "seed": None, "reason": None}
 

@@ -167,7 +167,7 @@ def test_call_sites_differ_by_the_branches_around_them():
 def test_no_part_of_a_cost_passes_the_total():
     cost = hlo.cost(switch("copy(n)"))
     assert cost.flops_by_type == {"f32": between(0, 40)}
-    assert cost.by("opcode")["flops_upper"][0] == 40
+    assert cost.by("opcode")["flops_upper_bound"][0] == 40
     either = "conditional(pred[] parameter(0), n, n), true_computation=left, false_computation=right"
     cost = hlo.cost(hlo.parse(f"{REPEAT}{GUARDED} ENTRY e {{ n = s32[] constant(5)\n c = s32[] {either} }}"))
     assert (cost.flops, cost.loops[0].total.flops) == (exactly(11), between(0, 11))
@@ -218,7 +218,11 @@ def test_groups():
     assert (first["source"]["file"], first["source"]["line"]) == ("model.py", 7)
     assert (first["op_name"]["op_name"], first["opcode"]["opcode"]) == ("f/square", "dot")
     for row in first.values():
-        assert (row["executions_upper"], row["flops_lower"], row["bytes_accessed_upper"]) == (10, 1280, 1920)
+        assert (
+            row["executions_upper_bound"],
+            row["flops_lower_bound"],
+            row["bytes_accessed_upper_bound"],
+        ) == (10, 1280, 1920)
     with pytest.raises(hlo.HloError, match="only by loop, opcode"):
         cost.by("colour")
 
@@ -228,12 +232,12 @@ def test_groups():
 def test_pandas_and_polars_take_the_columns(key, limit):
     cost = hlo.cost(squaring(limit))
     for frame in (pandas.DataFrame(cost.by(key)), polars.DataFrame(cost.by(key))):
-        assert frame["flops_lower"].sum() == cost.flops.lower_bound
+        assert frame["flops_lower_bound"].sum() == cost.flops.lower_bound
 
 
 def test_polars_takes_totals_past_64_bits():
     module = hlo.parse(counter("u64", 0, "LT", 2**64 - 1, 1))
-    assert polars.DataFrame(hlo.cost(module).by("opcode"))["flops_upper"].sum() == 2**65 - 1
+    assert polars.DataFrame(hlo.cost(module).by("opcode"))["flops_upper_bound"].sum() == 2**65 - 1
 
 
 @pytest.mark.parametrize("path", corpus.EXAMPLES, ids=lambda path: path.stem)
@@ -244,11 +248,11 @@ def test_groups_hold_the_totals(path):
         for measure in ("flops", "transcendentals", "bytes_accessed", "collective_bytes"):
             total, lower, upper = (
                 getattr(cost, measure),
-                sum(columns[f"{measure}_lower"]),
-                sum(columns[f"{measure}_upper"]),
+                sum(columns[f"{measure}_lower_bound"]),
+                sum(columns[f"{measure}_upper_bound"]),
             )
             assert lower <= total.lower_bound <= total.upper_bound <= upper
-            assert max(columns[f"{measure}_upper"]) <= total.upper_bound
+            assert max(columns[f"{measure}_upper_bound"]) <= total.upper_bound
             assert module.find("conditional") or (lower, upper) == (total.lower_bound, total.upper_bound)
 
 

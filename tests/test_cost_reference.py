@@ -41,7 +41,7 @@ def test_the_llama_figures_in_the_docs(xla, shared):
     layer = 2 * width * width + 2 * 1024 * width + 3 * down
     usual = 6 * (126 * layer + 2 * embedding) * tokens
     recomputed, one_hot = 2 * 126 * (layer - down) * tokens, 2 * embedding * tokens
-    by_opcode = dict(zip(cost.by("opcode")["opcode"], cost.by("opcode")["flops_upper"], strict=True))
+    by_opcode = dict(zip(cost.by("opcode")["opcode"], cost.by("opcode")["flops_upper_bound"], strict=True))
     assert by_opcode["dot"] == usual + recomputed - one_hot
     total = cost.flops.upper_bound
     figures = [xla.cost(path)["flops"], usual, total, recomputed, one_hot, total - by_opcode["dot"]]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from ._core import DEFAULT_STEP_BUDGET, auxiliary_indices
-from ._cost import Cost
+from ._cost import Cost, cost
 from ._cost.display import MEASURES
 from ._handles import Instruction, Module
 from ._loops.annotation import annotated_trip_count
-from ._loops.loop import LoopAnalysis
 from ._loops.reason import explain
 from ._record import Record
 from ._schema import Origin, encoded, new_record, place
@@ -28,11 +27,11 @@ class Settings(Record):
     A record's `form` is plain, with a private `section` for the report, or a brief with the JSON `encoded`.
     """
 
-    __slots__ = ("assume", "step_budget", "rules", "group_by", "form")  # noqa: RUF023 (the order of the fields)
+    __slots__ = ("assume", "step_budget", "rules", "by", "form")  # noqa: RUF023 (the order of the fields)
     assume: Mapping[str, tuple[float, float]]
     step_budget: int
     rules: Mapping[str, Any]
-    group_by: tuple[str, ...]
+    by: tuple[str, ...]
     form: Literal["plain", "section", "encoded"]
 
     def assumed_in(self, module: Module) -> dict[str, tuple[float, float]]:
@@ -50,19 +49,20 @@ class Settings(Record):
             }
         if self.step_budget != DEFAULT_STEP_BUDGET:
             changed["step_budget"] = self.step_budget
-        if self.group_by:
-            changed["group_by"] = list(self.group_by)
+        if self.by:
+            changed["by"] = list(self.by)
         return {"settings": changed} if changed else {}
 
 
 def module_record(origin: Origin, module: Module, settings: Settings) -> Fields:
     """The record of a module. It holds only what JSON can."""
-    cost = Cost(LoopAnalysis(module, settings.assumed_in(module), settings.step_budget), settings.rules)
-    record = cost_record(origin, cost, settings.group_by) | settings.field()
+    assume = settings.assumed_in(module)
+    weighed = cost(module, assume=assume, rules=settings.rules, step_budget=settings.step_budget)
+    record = cost_record(origin, weighed, settings.by) | settings.field()
     if settings.form == "section":
         from ._report.section import section
 
-        record["section"] = section(cost)
+        record["section"] = section(weighed)
     return _brief(record) if settings.form == "encoded" else record
 
 
@@ -73,7 +73,7 @@ def _brief(record: Fields) -> Fields:
     return new_record(Origin.of(record), name=record["name"], cost=cost, loops=loops, encoded=encoded(record))
 
 
-def cost_record(origin: Origin, cost: Cost, group_by: tuple[str, ...] = ()) -> Fields:
+def cost_record(origin: Origin, cost: Cost, by: tuple[str, ...] = ()) -> Fields:
     """The record of the module that `cost` belongs to."""
     analysis = cost._analysis
     module, loops = analysis.module, analysis.facts()
@@ -104,7 +104,7 @@ def cost_record(origin: Origin, cost: Cost, group_by: tuple[str, ...] = ()) -> F
                 {"name": name, "reason": reason, "instruction_count": len(ids), "executions": _amount(runs)}
                 for name, reason, ids, runs in core.uncounted()
             ],
-            "by": {key: cost.by(key) for key in group_by},
+            "by": {key: cost.by(key) for key in by},
         },
     )
 

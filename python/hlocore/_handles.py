@@ -29,7 +29,7 @@ class Module:
 
     __slots__ = ("__weakref__", "_graph", "_lock", "_shapes")
 
-    def __init__(self, graph: _core.Graph) -> None:
+    def __init__(self, graph: _core.Graph, /) -> None:
         self._graph = graph
         self._lock = RLock()
         self._shapes: dict[int, Shape] = {}
@@ -150,7 +150,7 @@ class _Handle:
 
     __slots__ = ("_id", "_module")
 
-    def __init__(self, module: Module, id: int) -> None:
+    def __init__(self, module: Module, id: int, /) -> None:
         self._module = module
         self._id = id
 
@@ -232,7 +232,9 @@ class Computation(_Handle):
         To follow other edges, pass a function that gives the instructions that one depends on directly.
         They have to come before it in this computation.
         """
-        return Reachability(self, predecessors)
+        reachability = Reachability(self, predecessors)
+        reachability._build()
+        return reachability
 
     def to_text(self) -> str:
         """The computation as HLO text, without the computations that it calls."""

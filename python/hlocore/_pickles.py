@@ -97,10 +97,8 @@ _READERS: dict[str, Callable[..., object]] = {
     "Shape": lambda text: _public("Shape")(text),
     "LoopAnalysis": _loop_analysis,
     "Loop": lambda analysis, instruction: _public("Loop")(analysis, instruction._id),
-    "Cost": lambda analysis, rules: _public("Cost")(analysis, rules, lazy=True),
-    "Reachability": lambda computation, predecessors: _public("Reachability")(
-        computation, predecessors, lazy=True
-    ),
+    "Cost": lambda analysis, rules: _public("Cost")(analysis, rules),
+    "Reachability": lambda computation, predecessors: _public("Reachability")(computation, predecessors),
     "ValueInference": _value_inference,
     "PartlyKnown": _partly_known,
     "Pipeline": lambda passes, **options: _public("Pipeline")(passes, **options),

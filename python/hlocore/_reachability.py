@@ -31,16 +31,13 @@ class Reachability:
     def __init__(
         self,
         computation: Computation,
-        predecessors: Callable[[Instruction], Iterable[Instruction]] | None = None,
-        *,
-        lazy: bool = False,
+        predecessors: Callable[[Instruction], Iterable[Instruction]] | None,
+        /,
     ) -> None:
         self._module = computation._module
         self._computation = computation
         self._predecessors = predecessors
         self._version: int | None = None
-        if not lazy:
-            self._build()
 
     def is_reachable(self, source: Instruction | int, target: Instruction | int) -> bool:
         """Whether `target` depends on `source`, directly or not. An instruction reaches itself."""

@@ -32,14 +32,14 @@ def analyze_many(
     assume: Mapping[str, tuple[float, float]] | None = None,
     step_budget: int = DEFAULT_STEP_BUDGET,
     rules: Mapping[str, Any] | None = None,
-    group_by: str | Iterable[str] = (),
+    by: str | Iterable[str] = (),
 ) -> Generator[dict[str, Any], None, None]:
     """Yields the record of each module in files and folders, as `hlocore analyze --json` writes them.
 
     They come lazily and in sorted path order. An input that fails gives a record with an `error`.
     The work is done by `jobs` processes, by default one for each core, or else by `executor`, which is a
     `concurrent.futures.Executor` or a Dask `Client`. `assume` applies to the modules that have the parameter.
-    `rules` are those of `cost`, and `group_by` names keys of `Cost.by` to add to each record.
+    `rules` are those of `cost`, and `by` names keys of `Cost.by` to add to each record.
     """
     if jobs is not None and operator.index(jobs) < 1:
         raise HloError(f"the number of jobs has to be at least 1, not {jobs}")
@@ -52,10 +52,10 @@ def analyze_many(
         {name.removeprefix("%"): _limits(name, limits) for name, limits in (assume or {}).items()},
         operator.index(step_budget),
         dict(rules or {}),
-        (group_by,) if isinstance(group_by, str) else tuple(dict.fromkeys(group_by)),
+        (by,) if isinstance(by, str) else tuple(dict.fromkeys(by)),
         "plain",
     )
-    for key in settings.group_by:
+    for key in settings.by:
         check_grouping(key)
     return _records(outcomes(iter(inputs), settings, jobs, executor, inputs.is_one_file), settings)
 

@@ -41,7 +41,7 @@ class Op:
     # Makes NumPy hand `array + op` to the reflected operator.
     __array_ufunc__ = None
 
-    def __init__(self, builder: Builder, instruction: Instruction) -> None:
+    def __init__(self, builder: Builder, instruction: Instruction, /) -> None:
         self._builder = builder
         self._instruction = instruction
 

@@ -93,10 +93,10 @@ def run(options: argparse.Namespace) -> int:
     if options.html is not None:
         _check_html(options)
     sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
-    group_by = tuple(dict.fromkeys(options.by))
+    by = tuple(dict.fromkeys(options.by))
     writes_json = options.json or options.output is not None
     form = "section" if options.html is not None else "encoded" if writes_json else "plain"
-    settings = Settings(dict(options.assume), options.step_budget, {}, group_by, form)
+    settings = Settings(dict(options.assume), options.step_budget, {}, by, form)
     inputs = Inputs(options.paths)
     report = _Report(settings, options.json, with_table=not (options.json or inputs.is_one_file))
     with ExitStack() as stack:

@@ -96,6 +96,7 @@ def _group(key: str, columns: Fields, row: int) -> str:
     if key == "source" and columns["line"][row] is not None:
         name += f":{columns['line'][row]}"
     amounts = [
-        Amount(columns[f"{each}_lower"][row], columns[f"{each}_upper"][row], True) for each in MEASURES
+        Amount(columns[f"{each}_lower_bound"][row], columns[f"{each}_upper_bound"][row], True)
+        for each in MEASURES
     ]
     return f"{name}: {Totals(*amounts)}"

@@ -142,16 +142,16 @@ def _save(module: Module, path: str) -> None:
 def _sizes(module: Module) -> dict[str, int]:
     opcodes = module.opcode_counts()
     return {
-        "instructions": module.instruction_count,
-        "computations": module._graph.computation_count(),
-        "conditionals": opcodes.get("conditional", 0),
-        "loops": opcodes.get("while", 0),
-        "calls": opcodes.get("call", 0),
+        "instruction_count": module.instruction_count,
+        "computation_count": module._graph.computation_count(),
+        "conditional_count": opcodes.get("conditional", 0),
+        "loop_count": opcodes.get("while", 0),
+        "call_count": opcodes.get("call", 0),
     }
 
 
 def _table(before: dict[str, int], after: dict[str, int]) -> list[str]:
-    rows = [f"{name:<12}{before[name]:>12,}{after[name]:>12,}" for name in before]
+    rows = [f"{name.replace('_count', 's'):<12}{before[name]:>12,}{after[name]:>12,}" for name in before]
     return [f"{'':<12}{'before':>12}{'after':>12}", *rows]
 
 

@@ -35,11 +35,9 @@ class Cost:
 
     __slots__ = ("_analysis", "_module", "_rules", "_version", "_weighed")
 
-    def __init__(self, analysis: LoopAnalysis, rules: Rules, *, lazy: bool = False) -> None:
+    def __init__(self, analysis: LoopAnalysis, rules: Rules, /) -> None:
         self._analysis, self._module, self._rules = analysis, analysis.module, rules
         self._version: int | None = None
-        if not lazy:
-            self._weigh()
 
     @locked
     def _weigh(self) -> None:
@@ -141,7 +139,7 @@ class Cost:
         """The totals by `"loop"`, `"opcode"`, `"op_name"`, `"source"` or `"instruction"`, dearest first.
 
         Gives columns for `pandas.DataFrame` or `polars.DataFrame`: the key's, then `executions` and each
-        measure as `..._lower` and `..._upper`, then `proved`. A loop's row includes the loops inside it.
+        measure as `..._lower_bound` and `..._upper_bound`, then `proved`. A loop's row includes inner loops.
         """
         check_grouping(key)
         if key == "loop":
@@ -211,8 +209,8 @@ def _weight(amount: _core._Amount) -> tuple[bool, int]:
 def _amount_columns(names: Sequence[str], rows: Sequence[Sequence[_core._Amount]]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {}
     for at, name in enumerate(names):
-        columns[f"{name}_lower"] = [row[at][0] for row in rows]
-        columns[f"{name}_upper"] = [row[at][1] for row in rows]
+        columns[f"{name}_lower_bound"] = [row[at][0] for row in rows]
+        columns[f"{name}_upper_bound"] = [row[at][1] for row in rows]
     return columns | {"proved": [all(amount[2] for amount in row) for row in rows]}
 
 
@@ -228,4 +226,6 @@ def cost(
     `assume` and `step_budget` are those of `analyze_loops`. `rules` maps a custom-call target or an opcode to
     a function from an instruction to the work of one run, such as `{"flops": 1000}`, or to `None`.
     """
-    return Cost(LoopAnalysis(module, assume, step_budget), dict(rules or {}))
+    result = Cost(LoopAnalysis(module, assume, step_budget), dict(rules or {}))
+    result._weigh()
+    return result

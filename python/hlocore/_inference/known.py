@@ -18,7 +18,7 @@ class PartlyKnown:
     __module__ = "hlocore"
     __slots__ = ("_mask", "_values")
 
-    def __init__(self, values: npt.NDArray[Any], mask: npt.NDArray[np.bool_]) -> None:
+    def __init__(self, values: npt.NDArray[Any], mask: npt.NDArray[np.bool_], /) -> None:
         self._values = values
         self._mask = mask
 

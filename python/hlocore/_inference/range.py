@@ -35,9 +35,9 @@ class Range(Record):
         _set_nan(self, nan)
 
     @staticmethod
-    def of_type(ty: str) -> Range:
+    def of_type(element_type: str) -> Range:
         """Every value of an element type, such as `"s32"`. For a complex type, every float."""
-        return _INTEGER_RANGES.get(ty, _ANY_FLOAT)
+        return _INTEGER_RANGES.get(element_type, _ANY_FLOAT)
 
     @staticmethod
     def exactly(value: float) -> Range:

@@ -58,7 +58,7 @@ class Loop:
 
     __slots__ = ("_analysis", "_instruction", "_module")
 
-    def __init__(self, analysis: LoopAnalysis, id: int) -> None:
+    def __init__(self, analysis: LoopAnalysis, id: int, /) -> None:
         self._analysis = analysis
         self._module = analysis.module
         self._instruction = Instruction(analysis.module, id)

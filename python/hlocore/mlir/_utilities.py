@@ -39,7 +39,7 @@ _MHLO_NAMES = {f"lmhlo.{name}": f"mhlo.{name}" for name in _MHLO_OPERATIONS.spli
 _MHLO_NAMES["lmhlo.dot"] = "mhlo.dot_general"
 
 
-def broadcast_dimensions(a: Type | str, b: Type | str, allow_empty: bool = True) -> tuple[int, ...] | None:
+def broadcast_dimensions(a: Type | str, b: Type | str, *, allow_empty: bool = True) -> tuple[int, ...] | None:
     """The dimensions of the higher-rank tensor that those of the lower-rank one go to: the trailing ones.
 
     `None` if either is unranked or, with `allow_empty`, if the ranks are equal.
