@@ -189,3 +189,13 @@ def test_a_closed_pipe_is_quiet(subcommand):
         command = [*COMMAND, subcommand, "-"]
         done = subprocess.run(command, input=NESTED, stdout=output, stderr=subprocess.PIPE, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_long_grouping_still_shows_where_the_collective_bytes_go():
+    sums = "".join(f"  sum{index} = f32[64] add(x, x)\n" for index in range(20))
+    gather = "  ROOT gather = f32[128] all-gather(x), dimensions={0}, replica_groups={{0,1}}\n"
+    text = module("", f"  x = f32[64] parameter(0)\n{sums}{gather}")
+    rows = run("analyze", "-", "--by", "instruction", stdin=text.encode())[1].splitlines()
+    assert rows[-3].strip() == "gather: 0 FLOP, 768 B accessed, 512 B in collectives"
+    assert sum("sum" in row for row in rows) == 15 and "more; --json" in rows[-2]
+    assert repr(hlo.cost(hlo.parse(text))).endswith("512 B in collectives>")

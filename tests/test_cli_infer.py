@@ -83,3 +83,38 @@ def test_analyze_uses_assumptions_and_warns_of_unused_ones():
     (loop,) = json.loads(output)["loops"]
     assert (status, loop["lower_bound"], loop["upper_bound"]) == (0, 2, 9)
     assert errors == "warning: --assume names m, but no module has that parameter\n"
+
+
+SIZED = b"""ENTRY e {
+  x = f32[2,8] parameter(0)
+  n.1 = s32[] parameter(1)
+  open = f32[?] parameter(2)
+  pair = (s32[], (f32[<=4])) parameter(3)
+  cut = f32[2,<=8] set-dimension-size(x, s32[] add(n.1, s32[] constant(1))), dimensions={1}
+  negated = f32[2,<=8] negate(cut)
+  ROOT r = (f32[2,8], f32[2,<=8]) tuple(x, negated)
+}"""
+
+
+@pytest.mark.parametrize("name", ["cut", "negated", "r"])
+def test_infer_says_what_sets_a_dynamic_size(name):
+    arguments = ["infer", "-", name, "--assume", "n.1=0..3"]
+    sizes = [line for line in run(*arguments, stdin=SIZED)[1].splitlines() if "size" in line]
+    assert sizes == ["  size of dimension 1: 1..4, set by n.1 (parameter)"]
+    (found,) = json.loads(run(*arguments, "--json", stdin=SIZED)[1])["instructions"]
+    cause = {"name": "n.1", "computation": "e"}
+    assert [size for array in found["arrays"] for size in array["dynamic_sizes"]] == [
+        {"dimension": 1, "lower_bound": 1, "upper_bound": 4, "depends_on": [cause]}
+    ]
+
+
+def test_infer_takes_a_size_without_a_bound():
+    assert "size of dimension 0: 0..?, set by open (parameter)" in run("infer", "-", "open", stdin=SIZED)[1]
+
+
+def test_infer_names_only_instructions_of_the_file():
+    assert "size of dimension 0: 0..4, set by pair (parameter)" in run("infer", "-", "pair", stdin=SIZED)[1]
+
+
+def test_an_assumption_under_the_name_that_jax_was_given_gets_a_hint():
+    assert "did you mean 'n.1'?" in run("infer", "-", "--assume", "n=1", stdin=SIZED)[2]

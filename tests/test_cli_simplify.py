@@ -93,10 +93,13 @@ def test_an_output_that_cannot_be_a_file(command, source, name):
     assert status == 1 and "cannot write" in err and os.listdir(source.parent) == ["in.hlo"]
 
 
-@pytest.mark.parametrize("passes", [["tuple-simplifier,dce"], ["tuple-simplifier", "dce"]])
+@pytest.mark.parametrize(
+    "passes", [["tuple-simplifier,dce"], ["tuple-simplifier, dce"], ["tuple-simplifier", "--passes", "dce"]]
+)
 def test_chosen_passes(command, source, passes):
     assert (
         command(source, "--passes", *passes)[1]
+        == command("--passes", *passes, source)[1]
         == simplified(passes=["tuple-simplifier", "dce"])
         != simplified()
     )

@@ -282,3 +282,10 @@ def test_amounts_are_values():
     assert amount_text(235_000_001, 235_000_002, "B") == "235 MB to 236 MB"
     assert amount_text(230_600, 999_001, "B") == "230 kB to 1.00 MB"
     assert amount_text(230_600, None, "B") == "at least 230 kB"
+
+
+def test_comparing_an_amount_says_which_end_to_compare():
+    amount = hlo.Amount(1, 5, True)
+    for compare in (lambda: amount < 3, lambda: amount >= 3, lambda: sorted([3, amount])):
+        with pytest.raises(TypeError, match="here 1 to 5; compare its `upper_bound`"):
+            compare()

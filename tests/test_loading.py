@@ -111,3 +111,20 @@ def test_stablehlo_is_told_apart_from_broken_hlo(start, tmp_path):
     for read, source in [(hlo.parse, text), (hlo.load, tmp_path / "f.mlir")]:
         with pytest.raises(hlo.ParseError, match='dialect="hlo"'):
             read(source)
+
+
+@pytest.mark.parametrize("text", ["", " \n\n"])
+def test_an_empty_text_has_no_caret(text):
+    with pytest.raises(hlo.ParseError, match=r"empty.*\n --> <text>:1:1\Z"):
+        hlo.parse(text)
+
+
+@pytest.mark.parametrize("read", [hlo.load, hlo.parse, hlo.parse_all])
+def test_bytes_get_a_way_out(read):
+    with pytest.raises(TypeError, match="write a proto to a file"):
+        read(TEXT.encode())
+
+
+def test_a_path_is_not_text(tmp_path):
+    with pytest.raises(TypeError, match="`load` takes a path"):
+        hlo.parse(tmp_path)

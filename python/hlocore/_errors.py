@@ -28,6 +28,9 @@ class ParseError(HloError):
 
     def __str__(self) -> str:
         *_, excerpt = self.args
+        # The excerpt's middle row is `NUMBER | TEXT`. A caret under no text shows nothing.
+        if not any(row.partition("|")[2].strip() for row in excerpt.splitlines()[1:2]):
+            excerpt = ""
         return f"{self.message}\n --> {self.path}:{self.line}:{self.column}\n{excerpt}".rstrip()
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 _GZIP_FIRST_BYTE = b"\x1f"
+_NOT_BYTES = "got bytes; decode text and `parse` it, or write a proto to a file and `load` that"
 
 
 def parse(text: str) -> Module:
@@ -121,6 +122,8 @@ def read_file(path: str, directory: str = "") -> _core.Modules:
 
 
 def _load_jax(stage: Any) -> Module:
+    if isinstance(stage, bytes):
+        raise TypeError(_NOT_BYTES)
     if not hasattr(stage, "as_text"):
         hint = "; call its `lower` method first" if hasattr(stage, "lower") and callable(stage) else ""
         raise TypeError(f"expected a path or JAX's Lowered or Compiled, but got {type(stage).__name__}{hint}")
@@ -132,6 +135,11 @@ def _load_jax(stage: Any) -> Module:
 
 
 def _read_text(text: str, origin: str) -> _core.Modules:
+    if not isinstance(text, str):
+        other = (
+            f"expected HLO text as a str, but got {type(text).__name__}; `load` takes a path or JAX's objects"
+        )
+        raise TypeError(_NOT_BYTES if isinstance(text, bytes) else other)
     try:
         return _core.read_text(text, origin)
     except UnicodeEncodeError as error:

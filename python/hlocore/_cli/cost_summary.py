@@ -29,7 +29,9 @@ def cost_lines(record: Fields) -> Iterator[str]:
     yield f"  memory   {_text(cost['bytes_accessed'], 'B')} accessed"
     if cost["collectives"]:
         yield f"  network  {_text(cost['collective_bytes'], 'B')} in collectives"
-        yield from _rows([_collective(each) for each in cost["collectives"]], _MOST_ROWS)
+        yield from _rows(
+            [_collective(each) for each in cost["collectives"][:_MOST_ROWS]], len(cost["collectives"])
+        )
     for field, effect in [
         ("unbounded_loops", "no upper bound, because of"),
         ("annotated_loops", "not proved: only XLA's annotation counts"),
@@ -39,12 +41,12 @@ def cost_lines(record: Fields) -> Iterator[str]:
     if cost["uncounted"]:
         count = sum(each["instruction_count"] for each in cost["uncounted"])
         yield f"  caveat   {counted(count, 'instruction')} not counted"
-        yield from _rows([_uncounted(each) for each in cost["uncounted"]], _MOST_ROWS)
+        yield from _rows(
+            [_uncounted(each) for each in cost["uncounted"][:_MOST_ROWS]], len(cost["uncounted"])
+        )
     for key, columns in cost["by"].items():
         yield f"  by {key}"
-        yield from _rows(
-            [_group(key, columns, row) for row in range(len(columns["proved"]))], _MOST_GROUP_ROWS
-        )
+        yield from _group_rows(key, columns)
 
 
 def loop_cost_text(loop: Fields) -> str:
@@ -70,10 +72,20 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def _rows(rows: list[str], most: int) -> Iterator[str]:
-    yield from (f"             {row}" for row in rows[:most])
-    if len(rows) > most:
-        yield f"             ... and {len(rows) - most:,} more; --json lists them all"
+def _rows(shown: list[str], count: int) -> Iterator[str]:
+    yield from (f"             {row}" for row in shown)
+    if count > len(shown):
+        yield f"             ... and {count - len(shown):,} more; --json lists them all"
+
+
+def _group_rows(key: str, columns: Fields) -> Iterator[str]:
+    """The first rows, and those with the most collective bytes, which often have no FLOPs and come last."""
+    exchanged = [float("inf") if each is None else each for each in columns["collective_bytes_upper"]]
+    rows = range(len(exchanged))
+    busiest = sorted((row for row in rows if exchanged[row]), key=exchanged.__getitem__, reverse=True)
+    first = rows[:_MOST_GROUP_ROWS]
+    shown = [*first, *(row for row in busiest[:_MOST_ROWS] if row not in first)]
+    return _rows([_group(key, columns, row) for row in shown], len(rows))
 
 
 def _runs(executions: Fields) -> str:

@@ -32,15 +32,17 @@ def run(options: argparse.Namespace) -> int:
     try:
         module = inputs.chosen_module(options)
         wanted = [_find(module, name) for name in options.instructions] or [module.entry.root]
+        sizes = {each: inferred.add_sizes(each) for each in wanted}
         inference = ValueInference(module, assume=dict(options.assume))
         if options.json:
             print(
                 records.inferred(
-                    inputs.origin(options), [inferred.record(inference, each) for each in wanted]
+                    inputs.origin(options), [inferred.record(inference, each, sizes[each]) for each in wanted]
                 )
             )
         else:
-            print("\n".join(visible(line) for each in wanted for line in inferred.lines(inference, each)))
+            lines = [line for each in wanted for line in inferred.lines(inference, each, sizes[each])]
+            print("\n".join(map(visible, lines)))
     except HloError as error:
         if options.json:
             print(records.failure(inputs.origin(options), error))

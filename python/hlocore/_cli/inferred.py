@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._handles import Instruction
@@ -17,13 +17,40 @@ from .._shape import Shape
 _QUESTIONS = ("is_dynamic", "value", "lower_bound", "upper_bound")
 _MOST_SHOWN = 8
 
+# For each array of a result, by its tuple indices: the run-time size of each dynamic dimension.
+Sizes = dict[tuple[int, ...], dict[int, Instruction]]
 
-def record(inference: ValueInference, instruction: Instruction) -> dict[str, object]:
+
+def add_sizes(instruction: Instruction) -> Sizes:
+    """Adds a `get-dimension-size` for each dynamic dimension, so that inference can be asked about it."""
+    sizes: Sizes = {}
+    for path, shape in leaves(instruction.shape):
+        sizes[path] = {}
+        if shape.is_array and any(shape.dynamic_dimensions):
+            builder, array = instruction.computation.builder(), instruction
+            for index in path:
+                array = builder.get_tuple_element(array, index).instruction
+            for dimension, is_dynamic in enumerate(shape.dynamic_dimensions):
+                if is_dynamic:
+                    sizes[path][dimension] = builder.get_dimension_size(array, dimension).instruction
+    return sizes
+
+
+def record(inference: ValueInference, instruction: Instruction, sizes: Sizes) -> dict[str, object]:
     arrays = [
         {
             "index": list(path),
             "shape": str(shape),
             "per_element": ANY not in elements_of(shape, MOST_ELEMENTS),
+            "dynamic_sizes": [
+                {
+                    "dimension": dimension,
+                    "lower_bound": inference.lower_bound(size).item(),
+                    "upper_bound": inference.upper_bound(size).item(),
+                    "depends_on": [place(cause) for cause in _setters(inference, instruction, size)],
+                }
+                for dimension, size in sizes[path].items()
+            ],
         }
         | {question: _plain(_listed(answers[question], shape)) for question in _QUESTIONS}
         for path, shape, answers in _arrays(inference, instruction)
@@ -32,7 +59,7 @@ def record(inference: ValueInference, instruction: Instruction) -> dict[str, obj
     return {**place(instruction), "depends_on": causes, "arrays": arrays}
 
 
-def lines(inference: ValueInference, instruction: Instruction) -> Iterator[str]:
+def lines(inference: ValueInference, instruction: Instruction, sizes: Sizes) -> Iterator[str]:
     for path, shape, answers in _arrays(inference, instruction):
         flat = {question: _flat(_listed(answers[question], shape)) for question in _QUESTIONS}
         dynamic = flat["is_dynamic"]
@@ -47,8 +74,24 @@ def lines(inference: ValueInference, instruction: Instruction) -> Iterator[str]:
             yield f"  {'range' if flat['value'][0] is None else 'value'}: {elements[0]}"
         elif whole is not None and (whole.nan or set(elements) != {"?"}):
             yield from _whole(whole, Range.of_type(shape.element_type))
-    if causes := inference.depends_on(instruction):
-        yield f"  depends on: {_some([f'{cause.name} ({cause.opcode})' for cause in causes])}"
+        for dimension, size in sizes[path].items():
+            ends = [getattr(inference, question)(size).item() for question in _QUESTIONS[1:]]
+            causes = _named(_setters(inference, instruction, size))
+            yield f"  size of dimension {dimension}: {_element(*ends)}{causes and f', set by {causes}'}"
+    if causes := _named(inference.depends_on(instruction)):
+        yield f"  depends on: {causes}"
+
+
+def _setters(inference: ValueInference, instruction: Instruction, size: Instruction) -> list[Instruction]:
+    """What a size depends on, with `instruction` in place of what `add_sizes` added."""
+    added = [size]
+    while added[-1] != instruction:
+        added.append(added[-1].operands[0])
+    return list(dict.fromkeys(instruction if each in added else each for each in inference.depends_on(size)))
+
+
+def _named(causes: Iterable[Instruction]) -> str:
+    return _some([f"{cause.name} ({cause.opcode})" for cause in causes])
 
 
 def _whole(found: Range, full: Range) -> Iterator[str]:

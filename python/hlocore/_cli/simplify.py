@@ -33,10 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--passes",
-        metavar="NAME",
-        nargs="+",
-        action="extend",
-        help="the passes to repeat until nothing changes, separated by commas or spaces (default: default)",
+        metavar="NAME,...",
+        action="append",
+        help="the passes to repeat until nothing changes; may be repeated (default: default)",
     )
     parser.add_argument(
         "--execution-thread",
@@ -65,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
         options.refuse("--json and -o - cannot share standard output")
     from .._passes import Pipeline
 
-    names = [name for given in options.passes or () for name in given.split(",")]
+    names = [name.strip() for given in options.passes or () for name in given.split(",")]
     try:
         Pipeline(names)
     except HloError as error:

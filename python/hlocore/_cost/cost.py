@@ -8,7 +8,7 @@ from .._handles import Computation, Instruction, Module
 from .._locking import locked
 from .._loops.loop import Loop, LoopAnalysis
 from .._pickles import stored
-from .display import MEASURES, UNITS
+from .display import MEASURES
 from .flow import weigh
 from .rules import stated_work
 from .values import Amount, Collective, LoopCost, Totals, Uncounted
@@ -178,8 +178,8 @@ class Cost:
 
     @locked
     def __repr__(self) -> str:
-        flops, accessed = self.flops._text(UNITS["flops"]), self.bytes_accessed._text(UNITS["bytes_accessed"])
-        return f"<Cost of {self._module.name}: {flops}, {accessed} accessed>"
+        totals = Totals(self.flops, self.transcendentals, self.bytes_accessed, self.collective_bytes)
+        return f"<Cost of {self._module.name}: {totals}>"
 
     @locked
     def _repr_html_(self) -> str:

@@ -8,6 +8,8 @@ from .display import amount_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import NoReturn
+
     from .._handles import Instruction
     from .._loops import Loop
 
@@ -30,6 +32,11 @@ class Amount(Record):
 
     def __str__(self) -> str:
         return self._text("")
+
+    def _refuse_order(self, other: object) -> NoReturn:
+        raise TypeError(f"an Amount is a range, here {self}; compare its `upper_bound` or its `lower_bound`")
+
+    __lt__ = __le__ = __gt__ = __ge__ = _refuse_order
 
 
 class Totals(Record):

@@ -117,6 +117,9 @@ class ValueInference:
             self._solver = None
         return rule
 
+    def __repr__(self) -> str:
+        return f"<ValueInference of {self._module.name}>"
+
     def __reduce__(self) -> tuple[object, ...]:
         return stored("ValueInference", module=self._module, assume=self._assume, rules=self._rules)
 

@@ -38,6 +38,9 @@ def size_source(site: Site, index: int, dimension: int) -> int | Instruction:
                 break
             holder = sized[0]
             continue
+        elif opcode == "get-tuple-element" and operands[0].opcode == "tuple":
+            holder = operands[0].operands[holder.attributes["index"]]
+            continue
         else:
             break
         if found is not None and found.instruction == holder:

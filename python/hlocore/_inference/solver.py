@@ -263,7 +263,13 @@ def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
     for name, (lower, upper) in assume.items():
         parameter = parameters.get(name.removeprefix("%"))
         if parameter is None:
-            raise HloError(f"the entry computation has no parameter called {name!r}")
+            from difflib import get_close_matches
+
+            # JAX calls the parameter of an argument `n` something like `n.1`.
+            close = [each for each in parameters if each.rpartition(".")[0] == name]
+            close += get_close_matches(name, parameters, 1)
+            hint = f"; did you mean {close[0]!r}?" if close else ""
+            raise HloError(f"the entry computation has no parameter called {name!r}{hint}")
         if not parameter.shape.is_array:
             raise HloError(f"a range can be assumed only for an array, and {name} is {parameter.shape}")
         if parameter.shape.element_type.startswith("c"):
