@@ -80,7 +80,7 @@ def _rows(shown: list[str], count: int) -> Iterator[str]:
 
 def _group_rows(key: str, columns: Fields) -> Iterator[str]:
     """The first rows, and those with the most collective bytes, which often have no FLOPs and come last."""
-    exchanged = [float("inf") if each is None else each for each in columns["collective_bytes_upper"]]
+    exchanged = [float("inf") if each is None else each for each in columns["collective_bytes_upper_bound"]]
     rows = range(len(exchanged))
     busiest = sorted((row for row in rows if exchanged[row]), key=exchanged.__getitem__, reverse=True)
     first = rows[:_MOST_GROUP_ROWS]
