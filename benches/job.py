@@ -1,6 +1,8 @@
 """`job.py FILE STAGE...` runs stages on a module in this fresh process, and prints their figures as JSON."""
 
+import importlib
 import json
+import pkgutil
 import re
 import sys
 import time
@@ -36,7 +38,10 @@ def resident(field):
 
 
 def main(path, *stages):
-    # XLA's side warms up too. This keeps imports out of the times.
+    # XLA's side loads its library and warms up before its times start, too.
+    for found in pkgutil.walk_packages(hlocore.__path__, "hlocore."):
+        if not found.name.endswith("__main__"):
+            importlib.import_module(found.name)
     for stage in stages:
         STAGES[stage](hlocore.load(WARM_UP))
     seconds, peaks, before = {}, {}, resident("VmRSS")

@@ -1,7 +1,7 @@
 //! Runs a recurrence trip by trip, with unknown values allowed, until it exits or repeats.
 
 use super::{Recurrence, Trips};
-use crate::analysis::terms::{Program, Terms};
+use crate::analysis::terms::{Knowable, Program, Terms};
 use crate::eval::Scalar;
 
 /// A trip of up to this many operations takes one unit of the budget, and a longer one takes more.
@@ -31,13 +31,14 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
     let budget = budget
         .min((budget / program.operation_count().div_ceil(OPERATIONS_PER_UNIT).max(1) as u64).max(1 << 10));
 
-    let (mut first_doubt, mut landmark) = (None, state.clone());
+    let (mut first_doubt, mut landmark, mut may_surely_exit) = (None, state.clone(), true);
     for trip in 0..=u128::from(budget) {
         for (&(at, _), &value) in places.iter().zip(&state) {
             program.values[at] = value;
         }
         if PRUNING_TRIPS.contains(&trip) {
-            prune(&mut program, &mut places, &mut state);
+            may_surely_exit =
+                prune(&mut program, &mut places, &mut state).is_none_or(|all| all[condition].as_false);
             landmark.clone_from(&state);
         }
         program.run();
@@ -51,8 +52,8 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
             }
             None => {
                 let lower = *first_doubt.get_or_insert(trip);
-                if trip - lower > u128::from(budget / SHARE_IN_DOUBT).max(1 << 12) {
-                    return (Trips { lower, ..Trips::default() }, false);
+                if !may_surely_exit || trip - lower > u128::from(budget / SHARE_IN_DOUBT).max(1 << 12) {
+                    return (Trips { lower, ..Trips::default() }, !may_surely_exit);
                 }
             }
         }
@@ -70,21 +71,26 @@ pub(super) fn step(terms: &Terms, recurrence: &Recurrence, budget: u64) -> (Trip
     (Trips { lower: first_doubt.unwrap_or(u128::from(budget) + 1), ..Trips::default() }, false)
 }
 
-/// Most of a model's loop is run-time data. Drops the state and the operations that no trip can make known.
-fn prune(program: &mut Program, places: &mut Vec<Place>, state: &mut Vec<Option<Scalar>>) {
-    let mut is_followed: Vec<bool> = state.iter().map(Option::is_some).collect();
+/// Most of a model's loop is run-time data. Drops the state and the operations that no trip can make known,
+/// and gives what the rest can be known to be, if that settles.
+fn prune(
+    program: &mut Program,
+    places: &mut Vec<Place>,
+    state: &mut Vec<Option<Scalar>>,
+) -> Option<Vec<Knowable>> {
+    let mut inputs: Vec<Knowable> = state.iter().map(|&value| Knowable::of(value)).collect();
     for _ in 0..PRUNING_ROUNDS {
-        let knowable =
-            program.knowable(places.iter().zip(&is_followed).filter(|pair| *pair.1).map(|pair| pair.0.0));
-        let mut has_grown = false;
-        for (is_followed, &(_, next)) in is_followed.iter_mut().zip(&*places) {
-            has_grown |= next.is_some_and(|at| knowable[at]) && !std::mem::replace(is_followed, true);
-        }
-        if !has_grown {
+        let knowable = program.knowable(places.iter().map(|place| place.0).zip(inputs.iter().copied()));
+        let after =
+            |(&input, &(_, next)): (&Knowable, &Place)| next.map_or(input, |at| input.or(knowable[at]));
+        let grown: Vec<Knowable> = inputs.iter().zip(&*places).map(after).collect();
+        if grown == inputs {
             program.prune(&knowable);
-            let all = places.iter().copied().zip(state.iter().copied()).zip(is_followed);
-            (*places, *state) = all.filter(|pair| pair.1).map(|pair| pair.0).unzip();
-            return;
+            let all = places.iter().copied().zip(state.iter().copied()).zip(inputs);
+            (*places, *state) = all.filter(|pair| pair.1.at_all()).map(|pair| pair.0).unzip();
+            return Some(knowable);
         }
+        inputs = grown;
     }
+    None
 }

@@ -12,7 +12,7 @@ use std::ops::Index;
 
 pub use few_leaves::FewLeaves;
 use foldhash::{HashMap, HashSet};
-pub use program::Program;
+pub use program::{Knowable, Program};
 pub use slicer::{ANY, Place, Slicer, Slices, Slot};
 use smallvec::SmallVec;
 

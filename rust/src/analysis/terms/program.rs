@@ -36,6 +36,34 @@ impl Operation {
     }
 }
 
+/// What a value can ever be known to be. For one that is not a predicate, both fields agree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Knowable {
+    pub as_true: bool,
+    pub as_false: bool,
+}
+
+impl Knowable {
+    pub fn of(value: Option<Scalar>) -> Self {
+        match value.and_then(Scalar::as_pred) {
+            Some(truth) => Self { as_true: truth, as_false: !truth },
+            None => Self::wholly(value.is_some()),
+        }
+    }
+
+    fn wholly(can: bool) -> Self {
+        Self { as_true: can, as_false: can }
+    }
+
+    pub fn at_all(self) -> bool {
+        self.as_true || self.as_false
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self { as_true: self.as_true || other.as_true, as_false: self.as_false || other.as_false }
+    }
+}
+
 pub struct Program {
     /// One for each term. Those that are neither constants nor operations are for the caller to set.
     pub values: Vec<Option<Scalar>>,
@@ -67,27 +95,34 @@ impl Program {
         self.indices[&id]
     }
 
-    /// Which values can ever be known, if of those that the caller sets only `inputs` and those now known can.
-    pub fn knowable(&self, inputs: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        let mut knowable: Vec<bool> = self.values.iter().map(Option::is_some).collect();
-        inputs.into_iter().for_each(|at| knowable[at] = true);
+    /// What each value can ever be known to be, given that of the `inputs` that the caller sets.
+    pub fn knowable(&self, inputs: impl IntoIterator<Item = (usize, Knowable)>) -> Vec<Knowable> {
+        let mut knowable: Vec<Knowable> = self.values.iter().map(|&value| Knowable::of(value)).collect();
+        inputs.into_iter().for_each(|(at, input)| knowable[at] = input);
         for Operation { op, operands, result } in &self.operations {
-            knowable[*result] = match (op, &operands[..]) {
-                (ScalarOp::Plain(Opcode::Select), &[p, a, b]) => {
-                    knowable[a] && knowable[b] || knowable[p] && (knowable[a] || knowable[b])
+            let operands: SmallVec<[Knowable; 3]> = operands.iter().map(|&at| knowable[at]).collect();
+            let logic = |opcode| *op == ScalarOp::Plain(opcode) && self.is_predicate[*result];
+            knowable[*result] = match operands[..] {
+                [p, a, b] if *op == ScalarOp::Plain(Opcode::Select) => {
+                    let pick = |a: bool, b: bool| a && b || p.as_true && a || p.as_false && b;
+                    Knowable { as_true: pick(a.as_true, b.as_true), as_false: pick(a.as_false, b.as_false) }
                 }
-                (ScalarOp::Plain(Opcode::And | Opcode::Or), &[a, b]) if self.is_predicate[a] => {
-                    knowable[a] || knowable[b]
+                [a, b] if logic(Opcode::And) => {
+                    Knowable { as_true: a.as_true && b.as_true, as_false: a.as_false || b.as_false }
                 }
-                _ => operands.iter().all(|&at| knowable[at]),
+                [a, b] if logic(Opcode::Or) => {
+                    Knowable { as_true: a.as_true || b.as_true, as_false: a.as_false && b.as_false }
+                }
+                [a] if logic(Opcode::Not) => Knowable { as_true: a.as_false, as_false: a.as_true },
+                _ => Knowable::wholly(operands.iter().all(|operand| operand.at_all())),
             };
         }
         knowable
     }
 
     /// Drops the operations whose results are not `knowable`.
-    pub fn prune(&mut self, knowable: &[bool]) {
-        for dropped in self.operations.extract_if(.., |operation| !knowable[operation.result]) {
+    pub fn prune(&mut self, knowable: &[Knowable]) {
+        for dropped in self.operations.extract_if(.., |operation| !knowable[operation.result].at_all()) {
             self.values[dropped.result] = None;
         }
     }
