@@ -2,6 +2,7 @@
 
 import pytest
 
+import hlocore as hlo
 from pass_cases import computation, logged, opcodes, program, run, unary
 
 TUPLES = "tuple-simplifier"
@@ -186,3 +187,13 @@ def test_long_chains():
         lines += [f"t{n} = (s32[]) tuple(x{n})", f"x{n + 1} = s32[] get-tuple-element(t{n}), index=0"]
     assert run(None, program("", *lines), TUPLES)[0].instruction_count == 1
     assert run(None, program("", *lines, "y = s32[] not(x0)"), "dce")[0].instruction_count == 2
+
+
+@pytest.mark.parametrize("operation", ["parameter(1)", "negate(x)", "constant(1)"])
+def test_a_computation_stays_while_any_attribute_names_it(operation):
+    module = hlo.parse(
+        "named { p = f32[] parameter(0) }\n"
+        f"ENTRY main {{ x = f32[] parameter(0)  ROOT y = f32[] {operation}, to_apply=named }}"
+    )
+    hlo.simplify(module)
+    assert "named" in [each.name for each in hlo.parse(module.to_text()).computations]

@@ -100,6 +100,7 @@ class Solver:
         self.core_trips: dict[int, tuple[int, int | None, bool]] = {}
         self.loop_trips: dict[int, tuple[float, float]] = {}
         self.tested_state: dict[int, set[int]] = {}
+        self.free_arrays: set[tuple[int, tuple[int, ...]]] = set()
         self.open_loops: set[int] = set()
 
     @property

@@ -125,7 +125,8 @@ class Ranking:
             self._parts = parts + (_MOST_PARTS - parts) // 2
             trip = running.where(lane, TRUE if wanted else FALSE)
             streaks.append((0, 0) if trip is None else self._streak(lane, wanted, trip))
-            if streaks[-1][1] == math.inf and len(lanes) > _FEW_LANES:
+            # The other lanes can then add only to the lower bound, and are most likely like this one.
+            if streaks[-1][1] == math.inf and (streaks[-1][0] <= 1 or len(streaks) >= _FEW_LANES):
                 break
         self._parts = _MOST_PARTS if len(lanes) > _FEW_LANES else self._parts
         upper = max(upper for _, upper in streaks)

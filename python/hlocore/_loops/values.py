@@ -125,6 +125,7 @@ class LoopValues:
             state is None
             or solver.node(state)[1] != site.ty
             or loop in self._open
+            or (loop, site.path) in solver.free_arrays
             or len(self._open) >= _MOST_NESTED
         ):
             return site.full
@@ -132,7 +133,12 @@ class LoopValues:
         try:
             operands = solver.module._graph.operands(loop)
             start = solver.terms.element(operands[0], site.path, site.element, None) if operands else None
-            if start is None or self._stays_free(loop, state, start, site.full):
+            if start is None:
+                return site.full
+            if self._stays_free(loop, state, start, site.full):
+                # Random bits fill whole arrays, and their other elements are not worth a walk each.
+                if solver.portable and site.ty[0] == "u":
+                    solver.free_arrays.add((loop, site.path))
                 return site.full
             model = self._model(loop, state)
             if model.is_malformed:

@@ -80,8 +80,8 @@ pub fn survey(module: &Module, threads: Option<&[String]>) -> Vec<Traits> {
                     Opcode::GetTupleElement | Opcode::Parameter | Opcode::Constant | Opcode::Tuple
                 )
             {
-                // These are most instructions, and can call only through an attribute that we cannot read.
-                if module.attributes(id).iter().all(|attribute| attribute.key != Key::NamedComputations) {
+                // These are most instructions, and name a computation only in an attribute that they do not use.
+                if module.callees(id).next().is_none() {
                     continue;
                 }
             }
