@@ -289,3 +289,14 @@ def test_comparing_an_amount_says_which_end_to_compare():
     for compare in (lambda: amount < 3, lambda: amount >= 3, lambda: sorted([3, amount])):
         with pytest.raises(TypeError, match="here 1 to 5; compare its `upper_bound`"):
             compare()
+
+
+def test_an_amount_equals_a_number_only_if_it_is_proved_to_be_that():
+    amounts = [
+        hlo.Amount(4, 4, True),
+        hlo.Amount(4, 4, False),
+        hlo.Amount(4, 5, True),
+        hlo.Amount(4, None, True),
+    ]
+    assert [amount == 4 for amount in amounts] == [True, False, False, False]
+    assert len({*amounts, 4}) == 4

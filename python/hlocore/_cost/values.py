@@ -18,6 +18,7 @@ class Amount(Record):
     """A whole number that lies from `lower_bound` to `upper_bound`, which is `None` when it is unbounded.
 
     `proved` is false when the range rests on a trip count that only XLA's annotation gives.
+    It equals a number only if it is proved to be just that number.
     """
 
     __slots__ = ("lower_bound", "upper_bound", "proved")
@@ -32,6 +33,15 @@ class Amount(Record):
 
     def __str__(self) -> str:
         return self._text("")
+
+    def _exact(self) -> int | None:
+        return self.lower_bound if self.proved and self.lower_bound == self.upper_bound else None
+
+    def __eq__(self, other: object) -> bool:
+        return self._exact() == other if isinstance(other, int | float) else super().__eq__(other)
+
+    def __hash__(self) -> int:
+        return super().__hash__() if self._exact() is None else hash(self._exact())
 
     def _refuse_order(self, other: object) -> NoReturn:
         raise TypeError(f"an Amount is a range, here {self}; compare its `upper_bound` or its `lower_bound`")

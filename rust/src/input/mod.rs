@@ -59,7 +59,7 @@ impl Modules {
             return match crate::proto::read(bytes, origin) {
                 Some(Ok(module)) => Self::one(Ok(module), false),
                 Some(Err(message)) => Self::refused(origin, &message, false),
-                None => Self::refused(origin, "this binary file is not an HLO module", true),
+                None => Self::refused(origin, near_miss::OTHER_BINARY, true),
             };
         }
         match String::from_utf8(bytes) {
@@ -85,6 +85,13 @@ impl Modules {
         let text = Arc::new(text);
         let whole = match text::parse_source(&text, origin, 1) {
             Ok(parsed) if parsed.ends_with_entry => return Self::one(Ok(parsed.module), false),
+            // A web page or a mail keeps indentation by turning spaces into these.
+            Err(stop)
+                if text.contains("\n\u{a0}")
+                    || stop.diagnostic.message.contains("\\u{a0}`") && text.contains('\u{a0}') =>
+            {
+                return Self::from_text(text.replace('\u{a0}', " "), origin);
+            }
             whole => whole,
         };
         let mut sections = sections::find(&text);

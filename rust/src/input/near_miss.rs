@@ -1,9 +1,12 @@
 //! Files that are mistaken for HLO, and the way from each to HLO.
 
+use super::sections::is_instruction;
 use crate::diagnostic::Diagnostic;
 
 pub(super) const UTF16: &str = "the file is UTF-16, not UTF-8, as the `>` of Windows PowerShell writes it; \
                                 save it as UTF-8";
+pub(super) const OTHER_BINARY: &str = "this binary file is not an HLO module; those in a dump or a profile \
+                                       end in `.hlo.pb` or `.hlo_proto.pb`";
 const FROM_MLIR: &str = "in JAX, write `lowered.as_text(dialect=\"hlo\")` or `compiled.as_text()`";
 
 /// With a byte-order mark, or with ASCII characters at the start.
@@ -63,5 +66,12 @@ pub(super) fn of_text(text: &str, origin: &str) -> Option<Diagnostic> {
         }
     }
     let message = "there is no HLO module here: no line starts with `HloModule`, `ENTRY` or a computation";
-    if text.lines().any(super::sections::is_instruction) { None } else { report(message, 0..0) }
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    if lines.clone().all(is_instruction) {
+        return report(
+            "these instructions are in no computation; put them inside `ENTRY main { ... }`",
+            0..0,
+        );
+    }
+    if lines.any(is_instruction) { None } else { report(message, 0..0) }
 }
