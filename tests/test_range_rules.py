@@ -3,11 +3,9 @@
 import operator
 import pickle
 import random
-import re
 from functools import cache
 from itertools import product
 from math import inf, nan
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -246,8 +244,7 @@ def test_known_answers(op, operands, expected):
 
 
 def test_every_elementwise_opcode_has_a_rule_or_is_declared_unknown():
-    table = (Path(__file__).parents[1] / "rust/src/ir/opcode.rs").read_text()
-    opcodes = set(re.findall(r'"([\w-]+)" +\d +\[ELEMENTWISE', table))
+    opcodes = elementwise.ELEMENTWISE
     ruled = {*integers.RULES, *floats.RULES, *elementwise.RULES, "compare"}
     assert opcodes - ruled == elementwise.UNKNOWN
     assert ruled <= opcodes

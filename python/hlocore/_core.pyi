@@ -80,6 +80,7 @@ class Terms:
     ) -> tuple[int, list[tuple[int, int, int | None]]] | None: ...
     def trips(self, loop: int, step_budget: int) -> tuple[int, int | None, bool]: ...
 
+@final
 class LoopFacts:
     instruction: int
     lower: int
@@ -107,6 +108,7 @@ def evaluate(
     handle: Callable[[int], object],
 ) -> list[tuple[list[int], bytearray]]: ...
 
+@final
 class ReachabilityMap:
     def __new__(
         cls, graph: Graph, computation: int, edges: Sequence[tuple[int, int]] | None
@@ -115,6 +117,7 @@ class ReachabilityMap:
     def is_connected(self, a: int, b: int) -> bool: ...
     def are_reachable(self, sources: bytes, targets: bytes) -> bytearray: ...
 
+@final
 class Modules:
     @property
     def is_foreign(self) -> bool: ...
@@ -142,6 +145,7 @@ def parse_literal(text: str) -> tuple[str, bytes | None]: ...
 def unquote(text: str) -> str: ...
 def fields(text: str) -> list[tuple[str, str]]: ...
 def opcode_names() -> list[str]: ...
+def elementwise_opcode_names() -> list[str]: ...
 def checked_add(a: int, b: int) -> int | None: ...
 def checked_subtract(a: int, b: int) -> int | None: ...
 def checked_multiply(a: int, b: int) -> int | None: ...
@@ -159,6 +163,7 @@ Variable = tuple[int, Range, int | None]
 def combined(a: Form, b: Form, scale: int, width: int) -> Form:
     """`a + scale * b`, with each number reduced to the signed range of `width` bits."""
 
+@final
 class Ranges:
     # How many more ranges may be worked out. After that, a term can be anything that its type holds.
     left: int
@@ -173,6 +178,7 @@ class Ranges:
     def form(self, term: int) -> Form:
         """An integer term as a sum of multiples of terms that are not themselves such sums."""
 
+@final
 class Context:
     """The ranges of terms where some facts hold, such as inside one arm of a `select`."""
 
@@ -196,6 +202,7 @@ class Context:
     def span(self, form: Form) -> tuple[int, int]:
         """The least and greatest value of a form, before it wraps."""
 
+@final
 class Snapshot: ...
 
 _Tally = list[tuple[str, int]]
@@ -224,9 +231,11 @@ def set_attribute(graph: Graph, id: int, name: str, value: object) -> None: ...
 # The lower bound, the upper bound, and whether both are proved.
 _Amount = tuple[int, int | None, bool]
 
+@final
 class Origins:
     def of(self, id: int) -> int: ...
 
+@final
 class Cost:
     def __new__(
         cls,

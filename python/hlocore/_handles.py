@@ -12,6 +12,7 @@ from ._reachability import Reachability
 from ._shape import Shape
 from ._source import Frame, Source
 from ._verification import Fault, VerificationError
+from ._wording import counted, shortened, suggestion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from ._arrays import Literal
     from ._builder import Builder, Op
 
-_REPR_WIDTH = 120
+# Of a shape, and of a list of operands.
+_MOST_REPR_CHARACTERS = 57
 
 
 class Module:
@@ -421,23 +423,9 @@ class Instruction(_Handle):
 
     def _describe(self) -> str:
         graph = self._module._graph
-        shape = _shortened(graph.shape_text(self._id), _REPR_WIDTH // 2)
-        operands = ", ".join(map(graph.instruction_name, graph.operands(self._id)[:_REPR_WIDTH]))
+        shape = shortened(graph.shape_text(self._id), _MOST_REPR_CHARACTERS)
+        operands = ", ".join(map(graph.instruction_name, graph.operands(self._id)[:_MOST_REPR_CHARACTERS]))
         inside = operands if self.parameter_number is None else str(self.parameter_number)
-        return f"<Instruction {self.name} = {shape} {self.opcode}({_shortened(inside, _REPR_WIDTH // 2)})>"
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 loop`, `1,000 loops`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def suggestion(word: str, choices: list[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(word, choices, n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
+        return (
+            f"<Instruction {self.name} = {shape} {self.opcode}({shortened(inside, _MOST_REPR_CHARACTERS)})>"
+        )

@@ -13,8 +13,8 @@ from .._batch.inputs import Inputs
 from .._core import DEFAULT_STEP_BUDGET
 from .._cost.cost import GROUPINGS
 from .._errors import HloError, ParseError
-from .._handles import counted
 from .._schema import encoded
+from .._wording import counted
 from .folder_table import FolderTable
 from .inputs import report_passed_over
 from .options import add_assume, whole_number

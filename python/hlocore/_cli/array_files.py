@@ -8,9 +8,10 @@ import numpy as np
 
 from .._errors import HloError
 from .._evaluation.values import Array, Value, arrays_in
-from .._handles import Computation, counted
+from .._handles import Computation
 from .._loading import unreadable
 from .._shape import Shape
+from .._wording import counted
 from .output_files import replacing
 
 

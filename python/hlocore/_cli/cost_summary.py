@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._cost import Amount, Totals
 from .._cost.display import MEASURES
-from .._handles import counted
+from .._wording import counted, listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,15 +20,15 @@ _MOST_GROUP_ROWS = 15
 def cost_lines(record: Fields) -> Iterator[str]:
     """The totals, what they leave open, and the groupings that were asked for."""
     cost = record["cost"]
-    types = [f"{name} {_text(flops, 'FLOP')}" for name, flops in cost["flops_by_type"].items()]
-    yield f"  flops    {_text(cost['flops'], 'FLOP')}"
+    types = [f"{name} {worded(flops, 'FLOP')}" for name, flops in cost["flops_by_type"].items()]
+    yield f"  flops    {worded(cost['flops'], 'FLOP')}"
     if len(types) > 1:
-        yield f"             {_listed(types)}"
+        yield f"             {listed(types, _MOST_NAMES)}"
     if cost["transcendentals"]["upper_bound"] != 0:
-        yield f"             transcendentals: {_text(cost['transcendentals'])}"
-    yield f"  memory   {_text(cost['bytes_accessed'], 'B')} accessed"
+        yield f"             transcendentals: {worded(cost['transcendentals'])}"
+    yield f"  memory   {worded(cost['bytes_accessed'], 'B')} accessed"
     if cost["collectives"]:
-        yield f"  network  {_text(cost['collective_bytes'], 'B')} in collectives"
+        yield f"  network  {worded(cost['collective_bytes'], 'B')} in collectives"
         yield from _rows(
             [_collective(each) for each in cost["collectives"][:_MOST_ROWS]], len(cost["collectives"])
         )
@@ -37,7 +37,8 @@ def cost_lines(record: Fields) -> Iterator[str]:
         ("annotated_loops", "not proved: only XLA's annotation counts"),
     ]:
         if cost[field]:
-            yield f"  caveat   {effect} {_listed([record['loops'][index]['name'] for index in cost[field]])}"
+            names = [record["loops"][index]["name"] for index in cost[field]]
+            yield f"  caveat   {effect} {listed(names, _MOST_NAMES)}"
     if cost["uncounted"]:
         count = sum(each["instruction_count"] for each in cost["uncounted"])
         yield f"  caveat   {counted(count, 'instruction')} not counted"
@@ -63,13 +64,9 @@ def _amount(fields: Fields) -> Amount:
     return Amount(fields["lower_bound"], fields["upper_bound"], fields["proved"])
 
 
-def _text(amount: Fields, unit: str = "") -> str:
+def worded(amount: Fields, unit: str = "") -> str:
+    """An amount of a record, in words."""
     return _amount(amount)._text(unit)
-
-
-def _listed(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _rows(shown: list[str], count: int) -> Iterator[str]:
@@ -89,14 +86,13 @@ def _group_rows(key: str, columns: Fields) -> Iterator[str]:
 
 
 def _runs(executions: Fields) -> str:
-    return (
-        f"{_text(executions)} run{'' if executions['upper_bound'] == executions['lower_bound'] == 1 else 's'}"
-    )
+    is_one = executions["upper_bound"] == executions["lower_bound"] == 1
+    return f"{worded(executions)} run{'' if is_one else 's'}"
 
 
 def _collective(each: Fields) -> str:
     group = "" if each["group_size"] is None else f" among {each['group_size']:,}"
-    return f"{each['kind']}{group}: {_text(each['bytes'], 'B')} in {_runs(each['executions'])}"
+    return f"{each['kind']}{group}: {worded(each['bytes'], 'B')} in {_runs(each['executions'])}"
 
 
 def _uncounted(each: Fields) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import heapq
 from functools import partial
 
-from .._handles import counted
 from .._schema import Origin
-from .cost_summary import _text as amount_field_text
+from .._wording import counted, shortened
+from .cost_summary import worded
 from .summary import source_text
 from .terminal import visible
 
@@ -41,9 +41,7 @@ class _Costliest:
     def lines(self, heading: str) -> list[str]:
         rows = [[*_HEADINGS, heading]]
         for _, _, amounts, label in sorted(self._kept, reverse=True):
-            rows.append(
-                [*(amount_field_text(amounts[measure], unit) for measure, unit in _COLUMNS.items()), label]
-            )
+            rows.append([*(worded(amounts[measure], unit) for measure, unit in _COLUMNS.items()), label])
         widths = [max(len(row[column]) for row in rows) for column in range(len(_COLUMNS))]
         lines = ["  " + "  ".join([*map(str.rjust, row, widths), row[-1]]) for row in rows]
         rest = self.count - len(self._kept)
@@ -87,4 +85,4 @@ def _loop_label(record: Fields, loop: Fields) -> str:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= _MOST_NAME_CHARACTERS else name[:_MOST_NAME_CHARACTERS] + "..."
+    return shortened(name, _MOST_NAME_CHARACTERS)

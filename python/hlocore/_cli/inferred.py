@@ -13,6 +13,7 @@ from .._inference.range import Range
 from .._inference.solver import ANY
 from .._schema import place
 from .._shape import Shape
+from .._wording import listed
 
 _QUESTIONS = ("is_dynamic", "value", "lower_bound", "upper_bound")
 _MOST_SHOWN = 8
@@ -52,7 +53,7 @@ def record(inference: ValueInference, instruction: Instruction, sizes: Sizes) ->
                 for dimension, size in sizes[path].items()
             ],
         }
-        | {question: _plain(_listed(answers[question], shape)) for question in _QUESTIONS}
+        | {question: _plain(_nested(answers[question], shape)) for question in _QUESTIONS}
         for path, shape, answers in _arrays(inference, instruction)
     ]
     causes = [place(cause) for cause in inference.depends_on(instruction)]
@@ -61,7 +62,7 @@ def record(inference: ValueInference, instruction: Instruction, sizes: Sizes) ->
 
 def lines(inference: ValueInference, instruction: Instruction, sizes: Sizes) -> Iterator[str]:
     for path, shape, answers in _arrays(inference, instruction):
-        flat = {question: _flat(_listed(answers[question], shape)) for question in _QUESTIONS}
+        flat = {question: _flat(_nested(answers[question], shape)) for question in _QUESTIONS}
         dynamic = flat["is_dynamic"]
         kind = "static" if not any(dynamic) else "dynamic" if all(dynamic) else "partly dynamic"
         index = f"{{{','.join(map(str, path))}}}" if path else ""
@@ -69,7 +70,7 @@ def lines(inference: ValueInference, instruction: Instruction, sizes: Sizes) -> 
         elements = [*map(_element, flat["value"], flat["lower_bound"], flat["upper_bound"])]
         whole = answers["range"]
         if len(set(elements)) > 1:
-            yield f"  elements: {_some(elements)}"
+            yield f"  elements: {listed(elements, _MOST_SHOWN)}"
         if len(set(elements)) == 1 and elements[0] != "?":
             yield f"  {'range' if flat['value'][0] is None else 'value'}: {elements[0]}"
         elif whole is not None and (whole.nan or set(elements) != {"?"}):
@@ -91,7 +92,7 @@ def _setters(inference: ValueInference, instruction: Instruction, size: Instruct
 
 
 def _named(causes: Iterable[Instruction]) -> str:
-    return _some([f"{cause.name} ({cause.opcode})" for cause in causes])
+    return listed([f"{cause.name} ({cause.opcode})" for cause in causes], _MOST_SHOWN)
 
 
 def _whole(found: Range, full: Range) -> Iterator[str]:
@@ -114,7 +115,7 @@ def _arrays(
         yield path, shape, answers
 
 
-def _listed(answer: Any, shape: Shape) -> Any:
+def _nested(answer: Any, shape: Shape) -> Any:
     """Nested lists with an answer for each element, or the one answer of a large array."""
     if ANY in elements_of(shape, MOST_ELEMENTS) and 0 not in shape.dimensions:
         return _flat(answer[(slice(1),) * len(shape.dimensions)].tolist())[0]
@@ -140,8 +141,3 @@ def _element(value: object, lower: object, upper: object) -> str:
         if lower is upper is None
         else "..".join("?" if end is None else str(end) for end in (lower, upper))
     )
-
-
-def _some(items: list[str]) -> str:
-    others = len(items) - _MOST_SHOWN
-    return ", ".join(items[:_MOST_SHOWN]) + (f" and {others:,} more" if others > 0 else "")

@@ -5,9 +5,10 @@ import sys
 
 from .._batch.inputs import read
 from .._errors import HloError
-from .._handles import Module, counted
+from .._handles import Module
 from .._loading import each_module, only_module
 from .._schema import Origin
+from .._wording import counted
 from .options import whole_number
 
 

@@ -6,8 +6,9 @@ import argparse
 import sys
 
 from .._errors import HloError
-from .._handles import Module, counted
+from .._handles import Module
 from .._loading import parse
+from .._wording import counted
 from . import inputs, print_text, records
 from .options import whole_number
 from .terminal import visible, visible_lines

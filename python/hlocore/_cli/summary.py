@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .._handles import counted
 from .._schema import Origin
 from .._source import Frame, Source
+from .._wording import counted, listed, shortened
 from .cost_summary import cost_lines, loop_cost_text
 from .terminal import visible
 
@@ -34,16 +34,13 @@ def summary(record: Fields) -> str:
         f"  loops    {_tally(loops)}",
         *_nest(loops),
     ]
-    return "\n".join(visible(line) for line in [str(Origin.of(record)), *map(_shortened, lines)])
+    lines = [str(Origin.of(record)), *(shortened(line, _MOST_CHARACTERS) for line in lines)]
+    return "\n".join(map(visible, lines))
 
 
 def source_text(source: Fields) -> str:
     """`file:line`, or else the op name."""
     return str(Source(source["op_name"], (Frame(source["file"], source["line"], None, source["function"]),)))
-
-
-def _shortened(line: str) -> str:
-    return line if len(line) <= _MOST_CHARACTERS else line[:_MOST_CHARACTERS] + "..."
 
 
 def _opcode_mix(record: Fields) -> str:
@@ -155,7 +152,5 @@ def _describe(row: _Row, loops: list[Fields]) -> list[str]:
     if cost := loop_cost_text(loop):
         lines.append(f"  {cost}")
     if others := loop["parents"][1:]:
-        names = ", ".join(loops[parent]["name"] for parent in others[:_MOST_NAMES])
-        rest = len(others) - _MOST_NAMES
-        lines.append(f"  Also inside {names}" + (f" and {rest:,} more." if rest > 0 else "."))
+        lines.append(f"  Also inside {listed([loops[parent]['name'] for parent in others], _MOST_NAMES)}.")
     return lines

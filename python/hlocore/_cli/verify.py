@@ -4,9 +4,10 @@ import argparse
 
 from .._batch.inputs import Inputs
 from .._errors import HloError
-from .._handles import Module, counted
+from .._handles import Module
 from .._schema import Origin
 from .._verification import Fault, VerificationError
+from .._wording import counted
 from . import records
 from .inputs import report_passed_over
 from .terminal import report_error, visible

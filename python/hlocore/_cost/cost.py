@@ -8,7 +8,7 @@ from .._handles import Computation, Instruction, Module
 from .._locking import locked
 from .._loops.loop import Loop, LoopAnalysis
 from .._pickles import stored
-from .display import MEASURES
+from .display import MEASURES, by_size
 from .flow import weigh
 from .rules import stated_work
 from .values import Amount, Collective, LoopCost, Totals, Uncounted
@@ -143,7 +143,7 @@ class Cost:
         """
         check_grouping(key)
         if key == "loop":
-            loops = sorted(self._current.loops(), key=lambda row: _weight(row[4][0]), reverse=True)
+            loops = sorted(self._current.loops(), key=lambda row: by_size(*row[4][0][:2]), reverse=True)
             columns = self._places([row[0] for row in loops], "loop")
             amounts = [(trips, runs, *total) for _, trips, runs, _, total in loops]
             return columns | _amount_columns(("trips", "executions", *MEASURES), amounts)
@@ -199,11 +199,6 @@ def is_annotated(loop: LoopCost) -> bool:
 def check_grouping(key: str) -> None:
     if key not in GROUPINGS:
         raise HloError(f"a cost cannot be grouped by {key!r}, only by {', '.join(GROUPINGS)}")
-
-
-def _weight(amount: _core._Amount) -> tuple[bool, int]:
-    lower, upper, _ = amount
-    return upper is None, lower if upper is None else upper
 
 
 def _amount_columns(names: Sequence[str], rows: Sequence[Sequence[_core._Amount]]) -> dict[str, list[Any]]:

@@ -1,4 +1,4 @@
-"""Amounts in words."""
+"""Amounts as tables show them: their words and their order."""
 
 from __future__ import annotations
 
@@ -33,3 +33,8 @@ def amount_text(lower: int, upper: int | None, unit: str = "") -> str:
     if lower == upper:
         return number_text(lower, unit)
     return f"{number_text(lower, unit, -1)} to {number_text(upper, unit, 1)}"
+
+
+def by_size(lower: int, upper: int | None) -> tuple[bool, int]:
+    """The key that sorts amounts by their upper bound, and the unbounded ones last."""
+    return upper is None, lower if upper is None else upper

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from .. import _core
 from .._errors import HloError
-from .._handles import Computation, Instruction, Module, counted
+from .._handles import Computation, Instruction, Module
+from .._wording import counted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

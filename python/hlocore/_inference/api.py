@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -22,8 +22,8 @@ from .solver import Solver
 if TYPE_CHECKING:
     from .._builder import Builder, Op
     from .elements import Path
+    from .solver import UserRule
 
-UserRule: TypeAlias = Callable[[Instruction, tuple[Range, ...]], Range | None]
 
 # A larger array gets one answer that holds for all of its elements.
 MOST_ELEMENTS = 1024

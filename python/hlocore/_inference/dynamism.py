@@ -9,9 +9,10 @@ from typing import TypeAlias
 from .. import _core
 from .._handles import Computation, Instruction, Module
 from .elements import elements_of, leaves, operand_of, operand_shape, row, whole
+from .elementwise import ELEMENTWISE
 from .instructions import is_malformed
 from .origins import ORIGINS
-from .sizes import ELEMENTWISE, size_source
+from .sizes import size_source
 from .solver import Site, Solver
 from .table import registrar
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
+from .._core import elementwise_opcode_names
 from . import conversions, floats, integers
 from .range import Range, is_float, is_integer, truth
 from .table import registrar
@@ -30,7 +31,8 @@ COMPARISONS = {
     for suffix in ("", " total")
 }
 
-# The opcodes of which nothing is known but the result's type.
+ELEMENTWISE = frozenset(elementwise_opcode_names())
+# Those of which nothing is known but the result's type.
 UNKNOWN = frozenset({"complex", "stochastic-convert", "tan"})
 
 # Rules that serve every real type. Each takes the result's type, the last operand's, then the operands.

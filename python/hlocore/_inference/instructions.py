@@ -23,11 +23,12 @@ from .elements import (
     whole,
     wraps,
 )
+from .elementwise import ELEMENTWISE
 from .evaluation import evaluated, range_of_array
 from .folds import Function, sum_of
 from .origins import ORIGINS
 from .range import Range, is_float, wrapped
-from .sizes import ELEMENTWISE, size_source
+from .sizes import size_source
 from .solver import ANY
 
 TYPE_CHECKING = False

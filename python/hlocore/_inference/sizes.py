@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from . import elementwise, floats, integers
 from .elements import operand_of
+from .elementwise import ELEMENTWISE
 from .solver import ANY
 
 TYPE_CHECKING = False
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from .._handles import Instruction
     from .solver import Site
 
-ELEMENTWISE = elementwise.UNKNOWN.union(elementwise.RULES, integers.RULES, floats.RULES, ["compare"])
 _MOST_STEPS = 256
 
 

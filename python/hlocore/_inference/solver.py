@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Mapping, Sequence
     from typing import Any
 
-    from .._loops.values import LoopValues
+    from .loops.values import LoopValues
 
     Assumptions = Mapping[str, tuple[float, float]]
     UserRule = Callable[[Instruction, tuple[Range, ...]], Range | None]
@@ -109,7 +109,7 @@ class Solver:
 
     @property
     def loops(self) -> LoopValues:
-        from .._loops.values import LoopValues
+        from .loops.values import LoopValues
 
         # It is not kept, since a cycle would hold on to the module until the next collection.
         return LoopValues(self)

@@ -5,7 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._core import LoopFacts
-    from .values import LoopValues
+    from .._inference.loops.values import LoopValues
 
 _INFINITY = float("inf")
 

@@ -33,17 +33,9 @@ class Rewrite:
 
 # The command line reads this table at start-up, so a pass in Python imports what is slow only when it runs.
 PASSES: dict[str, BuiltinPass] = {
+    **{name: Rewrite(name) for name in _core.rewrite_names()},
     "annotate-trip-counts": annotate_trip_counts,
-    "call-inliner": Rewrite("call-inliner"),
-    "constant-folding": Rewrite("constant-folding"),
-    "cse": Rewrite("cse"),
-    "dce": Rewrite("dce"),
     "decide-conditionals": decide_conditionals,
-    "inline-useful-calls": Rewrite("inline-useful-calls"),
-    "merge-branches": Rewrite("merge-branches"),
-    "simplify-conditional": Rewrite("simplify-conditional"),
-    "simplify-while-loops": Rewrite("simplify-while-loops"),
-    "tuple-simplifier": Rewrite("tuple-simplifier"),
 }
 
 # The default pipeline brings the cheap passes to their fixed point before each pass that needs inference.

@@ -5,8 +5,9 @@ from __future__ import annotations
 import operator
 
 from .._errors import HloError
-from .._handles import Module, suggestion
+from .._handles import Module
 from .._pickles import stored
+from .._wording import suggestion
 from . import builtin
 from .result import PipelineResult
 from .runner import Runner, Step, UserStep

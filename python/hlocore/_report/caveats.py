@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._cost import LoopCost, Uncounted
 from .._cost.cost import is_annotated, is_unbounded
 from .._cost.display import amount_text
-from .._handles import counted
+from .._wording import counted
 
 TITLES = {
     "flops": "FLOPs",

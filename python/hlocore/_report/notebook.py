@@ -1,8 +1,7 @@
 """A cost in a notebook: a few static tables."""
 
 from .._cost import Cost
-from .._cost.cost import _weight
-from .._cost.display import UNITS
+from .._cost.display import UNITS, by_size
 from .caveats import TITLES, caveats, trips_text, unknowns
 from .section import plain
 from .templates import environment
@@ -24,7 +23,7 @@ def notebook_html(cost: Cost) -> str:
             each.total.flops._text("FLOP"),
             each.total.bytes_accessed._text("B"),
         ]
-        for each in sorted(loops, key=lambda each: _weight(plain(each.total.flops)), reverse=True)
+        for each in sorted(loops, key=lambda each: by_size(*plain(each.total.flops)[:2]), reverse=True)
     ]
     collectives = [
         [each.kind, each.group_size or "", each.executions, each.bytes._text("B")]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._cost import Amount, Cost, LoopCost, Totals
 from .._cost.display import MEASURES, UNITS, amount_text
-from .._handles import counted
+from .._wording import counted
 from .caveats import TITLES, caveats, trips_text, unknowns
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import re
 
-from .._handles import suggestion
+from .._wording import suggestion
 from ._cursor import Cursor, Unsupported
 from ._types import (
     FLOATS,

@@ -101,10 +101,16 @@ fn opcode_names() -> Vec<&'static str> {
     Opcode::ALL.iter().map(|opcode| opcode.name()).collect()
 }
 
+#[pyfunction]
+fn elementwise_opcode_names() -> Vec<&'static str> {
+    Opcode::ALL.iter().filter(|opcode| opcode.is_elementwise()).map(|opcode| opcode.name()).collect()
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(describe_shape, module)?)?;
     module.add_function(wrap_pyfunction!(parse_literal, module)?)?;
     module.add_function(wrap_pyfunction!(unquote, module)?)?;
     module.add_function(wrap_pyfunction!(fields, module)?)?;
+    module.add_function(wrap_pyfunction!(elementwise_opcode_names, module)?)?;
     module.add_function(wrap_pyfunction!(opcode_names, module)?)
 }

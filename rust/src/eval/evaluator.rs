@@ -17,16 +17,6 @@ pub fn evaluate(module: &Module, arguments: Vec<Literal>, budget: &Budget) -> Re
     evaluator.call(entry, arguments)
 }
 
-/// Runs one instruction, with `operands` standing in for the values of its operands.
-pub fn evaluate_instruction(
-    module: &Module,
-    id: InstId,
-    operands: Vec<Literal>,
-    budget: &Budget,
-) -> Result<Literal> {
-    Evaluator::new(module, budget).instruction(id, operands)
-}
-
 /// Evaluates parts of one module. It verifies and prepares each computation once, when it is first needed.
 pub struct Evaluator<'a> {
     pub module: &'a Module,
@@ -41,7 +31,7 @@ impl<'a> Evaluator<'a> {
         Self { module, budget, plans: RefCell::default(), depth: Cell::new(0) }
     }
 
-    /// As `evaluate_instruction`, but computations that several instructions call are prepared once.
+    /// Runs one instruction, with `operands` standing in for the values of its operands.
     pub fn instruction(&self, id: InstId, operands: Vec<Literal>) -> Result<Literal> {
         self.verify(id)?;
         self.check_values("operand", &operands, self.module.operands(id))?;

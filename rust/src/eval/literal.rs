@@ -40,15 +40,6 @@ impl Literal {
         })
     }
 
-    /// The elements laid out as in `ir::Value::Bytes`.
-    pub fn to_bytes(&self, budget: &Budget) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        for array in self.arrays() {
-            bytes.extend_from_slice(array.dense(budget)?.view());
-        }
-        Ok(bytes)
-    }
-
     /// A value with the tuples of `shape`, and with what `leaf` gives for all else, from left to right.
     pub fn from_leaves(
         shapes: &Shapes,

@@ -22,7 +22,7 @@ pub use array::{Array, Bits, Sizes, bounds, element_count, strides, write};
 pub use budget::{Budget, Reservation};
 pub use compare::Direction;
 pub use error::{EvalError, Result};
-pub use evaluator::{Evaluator, evaluate, evaluate_instruction};
+pub use evaluator::{Evaluator, evaluate};
 pub use function::ScalarFunction;
 pub use literal::Literal;
 pub use scalar::Scalar;

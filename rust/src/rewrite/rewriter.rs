@@ -284,15 +284,7 @@ impl<'a> Rewriter<'a> {
         self[callee].parameters.iter().any(|&parameter| self.is_sharded(parameter))
     }
 
-    /// Points the attribute `key` at `new`. A new callee has to be a `duplicate`, or to come before the caller.
-    pub fn set_callee(&mut self, id: InstId, key: Key, new: CompId) {
-        let old = self.callee(id, key);
-        self.set_attribute(id, key, Some(Value::Computation(new)));
-        self.retain(new);
-        old.into_iter().for_each(|old| self.release(old));
-    }
-
-    /// Like `set_callee`, for all the branches of a conditional.
+    /// Sets the branches of a conditional. A new one has to be a `duplicate`, or to come before the caller.
     pub fn set_branches(&mut self, id: InstId, new: &[CompId]) {
         let old = self.branches(id);
         if let (&[on_true, on_false], Some(_)) = (new, self.callee(id, Key::TrueComputation)) {

@@ -48,13 +48,6 @@ pub fn print_instruction(module: &Module, id: InstId) -> String {
     printer.out
 }
 
-/// What follows the `=` of an attribute.
-pub fn print_value(module: &Module, key: Key, value: Value<'_>) -> String {
-    let mut printer = Printer::new(module);
-    printer.value(key, value);
-    printer.out
-}
-
 struct Printer<'a> {
     module: &'a Module,
     out: String,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
-from .._core import Context, combined
-from .._inference.range import FALSE, TRUE, Range, bits, is_integer, wrapped
+from ..._core import Context, combined
+from ..range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .model import Model
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._core import Form
+    from ..._core import Form
 
 # At least and at most so many trips. Either may be infinite.
 Bounds = tuple[float, float]

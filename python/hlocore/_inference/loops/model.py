@@ -5,15 +5,15 @@ from __future__ import annotations
 from functools import cached_property
 from operator import itemgetter
 
-from .._core import Context
-from .._inference.range import Range
+from ..._core import Context
+from ..range import Range
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from .._core import Variable
-    from .._inference.solver import Solver
+    from ..._core import Variable
+    from ..solver import Solver
 
 _LONGEST_UPDATE = 80
 _MOST_UPDATES = 16

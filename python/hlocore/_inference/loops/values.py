@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from .._core import Context
-from .._inference.range import FALSE, TRUE, Range, bits, is_integer, wrapped
+from ..._core import Context
+from ..range import FALSE, TRUE, Range, bits, is_integer, wrapped
 from .boxes import step_boxes
 from .model import Model
 from .ranking import Bounds, Ranking
@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .._inference.solver import Site, Solver
+    from ..solver import Site, Solver
 
 # How many loops may wait on one another's values. It keeps Python's stack short.
 _MOST_NESTED = 12
