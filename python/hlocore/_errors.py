@@ -19,6 +19,11 @@ class ParseError(HloError):
 
     __module__ = "hlocore"
 
+    message: str
+    path: str
+    line: int
+    column: int
+
     def __init__(self, message: str, path: str, line: int, column: int, excerpt: str = "") -> None:
         super().__init__(message, path, line, column, excerpt)
         self.message = message
@@ -39,6 +44,8 @@ class UnsupportedError(HloError):
 
     __module__ = "hlocore"
 
+    instruction: "Instruction | None"
+
     def __init__(self, message: str, instruction: "Instruction | None" = None) -> None:
         super().__init__(message)
         self.instruction = instruction
@@ -54,6 +61,8 @@ class PassError(HloError):
     """The pass called `pass_name` failed, and its edits were undone. `__cause__` is what it raised."""
 
     __module__ = "hlocore"
+
+    pass_name: str
 
     def __init__(self, message: str, pass_name: str) -> None:
         super().__init__(message, pass_name)

@@ -40,6 +40,8 @@ class VerificationError(HloError):
 
     __module__ = "hlocore"
 
+    faults: tuple[Fault, ...]
+
     def __init__(self, faults: Iterable[Fault]) -> None:
         self.faults = tuple(faults)
         super().__init__(self.faults)
