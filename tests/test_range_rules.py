@@ -271,3 +271,8 @@ def test_range_as_a_set():
     assert Range.exactly(nan) == Range.of_type("f32") == Range.of_type("c64") == Range(-inf, inf, nan=True)
     assert not Range(1.0, 1.0, nan=True).is_exact
     assert wrapped("s8", 128, 130) == Range(-128, -126)
+
+
+def test_a_misspelt_type_has_no_range():
+    with pytest.raises(HloError, match="'int32' is not an element type"):
+        Range.of_type("int32")

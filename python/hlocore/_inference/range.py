@@ -37,7 +37,12 @@ class Range(Record):
     @staticmethod
     def of_type(element_type: str) -> Range:
         """Every value of an element type, such as `"s32"`. For a complex type, every float."""
-        return _INTEGER_RANGES.get(element_type, _ANY_FLOAT)
+        try:
+            return _FULL_RANGES[element_type]
+        except KeyError:
+            raise HloError(
+                f"{element_type!r} is not an element type of HLO, such as 's32' or 'f32'"
+            ) from None
 
     @staticmethod
     def exactly(value: float) -> Range:
@@ -85,6 +90,9 @@ _INTEGER_RANGES = {
     **{f"s{width}": Range(-(1 << width - 1), (1 << width - 1) - 1) for width in _WIDTHS},
     **{f"u{width}": Range(0, (1 << width) - 1) for width in _WIDTHS},
 }
+_FULL_RANGES = _INTEGER_RANGES | dict.fromkeys(
+    [*FORMATS, "c64", "c128", "token", "tuple", "opaque", "buffer"], _ANY_FLOAT
+)
 _BITS: dict[str, int] = {
     **{ty: (full.upper - full.lower).bit_length() for ty, full in _INTEGER_RANGES.items()},
     **{ty: form.bits for ty, form in FORMATS.items()},
