@@ -98,6 +98,8 @@ def _related(ty: str, relations: int, is_total: bool, a: Range, b: Range) -> Ran
 
 def _compare(ty: str, relations: int, is_total: bool, *operands: Range) -> Narrowed:
     a, b = operands
+    if b.is_exact:  # Most limits are, and one number cannot be narrowed.
+        return _related(ty, relations, is_total, a, b), b
     mirrored = (
         relations & (EQUAL | UNORDERED) | LESS * bool(relations & GREATER) | GREATER * (relations & LESS)
     )
