@@ -50,6 +50,14 @@ impl Module {
         self.pools.operands.get(own.start + 2 * AHEAD..own.end + 2 * AHEAD).unwrap_or_default()
     }
 
+    /// The operands of a few instructions that were made a little before `id`. None in a small computation.
+    #[inline]
+    pub(crate) fn operands_behind(&self, id: InstId) -> &[InstId] {
+        let end = self[id].operands.start().saturating_sub(AHEAD);
+        let is_large = self[self[id].computation].instructions.len() > CACHED_INSTRUCTIONS;
+        &self.pools.operands[if is_large { end.saturating_sub(AHEAD / 2) } else { end }..end]
+    }
+
     #[inline]
     pub(crate) fn prefetch(&self, id: InstId) {
         // An instruction may lie across two cache lines.

@@ -74,6 +74,11 @@ impl Links {
         self.lists.get(id.index()).is_some_and(|list| list.is_linked)
     }
 
+    #[inline]
+    pub(super) fn prefetch(&self, id: InstId) {
+        prefetch_index(&self.nodes, id.index());
+    }
+
     pub(super) fn grow(&mut self, module: &Module) {
         self.nodes.resize(module.instructions.len(), Node { previous: NONE, next: NONE, first_use: NONE });
         self.uses.resize(module.pools.operands.len(), Use { user: InstId(NONE), previous: NONE, next: NONE });
@@ -91,7 +96,7 @@ impl Links {
         self.lists.resize(module.computations.len(), List::default());
         let mut list = List { first: NONE, last: NONE, is_linked: true, ..List::default() };
         for &instruction in &module[id].instructions {
-            module.operands_ahead(instruction).iter().for_each(|id| prefetch_index(&self.nodes, id.index()));
+            module.operands_ahead(instruction).iter().for_each(|&operand| self.prefetch(operand));
             self.nodes[instruction.index()].previous = list.last;
             match present(list.last) {
                 Some(last) => self.nodes[last as usize].next = instruction.0,
