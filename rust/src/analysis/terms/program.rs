@@ -104,7 +104,7 @@ impl Program {
             let logic = |opcode| *op == ScalarOp::Plain(opcode) && self.is_predicate[*result];
             knowable[*result] = match operands[..] {
                 [p, a, b] if *op == ScalarOp::Plain(Opcode::Select) => {
-                    let pick = |a: bool, b: bool| a && b || p.as_true && a || p.as_false && b;
+                    let pick = |a: bool, b: bool| a && (b || p.as_true) || b && p.as_false;
                     Knowable { as_true: pick(a.as_true, b.as_true), as_false: pick(a.as_false, b.as_false) }
                 }
                 [a, b] if logic(Opcode::And) => {
