@@ -139,7 +139,7 @@ def check_every_element(opcode, width):
     ],
 )
 def test_every_element_of_a_wide_result(opcode, width):
-    capped(check_every_element, opcode, width, seconds=20)
+    capped(check_every_element, opcode, width)
 
 
 def later_steps(module):

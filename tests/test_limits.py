@@ -121,7 +121,7 @@ def check_huge_arrays():
     module.verify()
     cost = hlo.cost(module)
     assert cost.flops == hlo.Amount(size, size, True)
-    assert cost.by("opcode")["bytes_accessed_upper"] == [3 * 8 * size, 8 * size]
+    assert cost.by("opcode")["bytes_accessed_upper_bound"] == [3 * 8 * size, 8 * size]
     found = hlo.ValueInference(module).range(module.entry.root)
     assert found.lower <= 0 and found.upper >= 2**64
     assert not hlo.simplify(module)

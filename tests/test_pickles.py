@@ -141,7 +141,10 @@ def test_a_pickle_names_only_what_is_stable():
             named.add(f"{module}.{name}")
             return super().find_class(module, name)
 
-    Recording(io.BytesIO(pickle.dumps(everything()))).load()
+    pickler = pickle.Pickler(stored := io.BytesIO())
+    pickler.dispatch_table = {}  # Importing Dask changes how the whole process pickles exceptions.
+    pickler.dump(everything())
+    Recording(io.BytesIO(stored.getvalue())).load()
     errors = {f"hlocore.{name}" for name in hlo.__all__ if name.endswith("Error")}
     assert named - errors == {"hlocore._pickles.restore"}
 

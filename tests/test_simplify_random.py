@@ -67,7 +67,16 @@ LABELS = {
     ),
 }
 # The words in quotes in the passes' source that are not labels.
-OTHER_WORDS = {"true", "false", "origin", "inlineable", "n"}
+OTHER_WORDS = {
+    "true",
+    "false",
+    "origin",
+    "inlineable",
+    "n",
+    "auto",
+    "yes",
+    "skip-simplify-while-loops_trip-count-one",
+}
 
 
 def plans(seed):
