@@ -98,10 +98,13 @@ def control_flow(count):
     ]
     for n in range(1, count // 30 + 1):
         parts += [_branch(f"left_{n}", "negate"), _branch(f"right_{n}", "abs"), _loop(n)]
+        branches = f"true_computation=%left_{n}, false_computation=%right_{n}"
+        if selectors[n % 3] == "%index":
+            branches = f"branch_computations={{%left_{n}, %right_{n}}}"
         entry.append(
             f"  %in.{n} = {PAIR} tuple(%a.{n - 1}, %b.{n - 1})\n"
             f"  %out.{n} = {PAIR} conditional({selectors[n % 3]}, %in.{n}, %in.{n}), "
-            f"branch_computations={{%left_{n}, %right_{n}}}\n"
+            f"{branches}\n"
             f"  %b.{n} = {ARRAY} get-tuple-element(%out.{n}), index=1\n"
             f"  %c.{n} = {ARRAY} get-tuple-element(%out.{n}), index=0\n"
             f"  %start.{n} = {STATE} tuple(%zero, %c.{n})\n"
