@@ -1,5 +1,6 @@
 //! The extension module `hlocore._core`: it converts arguments, calls the core and maps errors.
 
+mod allocator;
 mod building;
 mod checked;
 mod cost;
@@ -18,11 +19,9 @@ mod verify;
 
 use pyo3::prelude::*;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    allocator::start_in_small_pages();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<graph::Graph>()?;
     building::register(module)?;
