@@ -184,13 +184,13 @@ def test_a_doubling_call_graph_gets_limited_work(monkeypatch):
     )
     calls = "a = s32[] call(x), to_apply=level60", "b = s32[] call(x), to_apply=plain", "r = s32[] add(a, b)"
     module = hlocore.parse(program(BRANCHES + plain + tower(60, level), "x = s32[] parameter(0)", *calls))
-    guarded, budgets = Solver.guarded, []
+    node, budgets = Solver.node, []
 
-    def noting_the_budget(solver, computation):
+    def noting_the_budget(solver, term):
         budgets.append(solver.ranges.left)
-        return guarded(solver, computation)
+        return node(solver, term)
 
-    monkeypatch.setattr(Solver, "guarded", noting_the_budget)
+    monkeypatch.setattr(Solver, "node", noting_the_budget)
     assert hlocore.Pipeline(DECIDE)(module).passes[0].rewrites == {"decided branch": 1}
     assert min(budgets) < 1000 < max(budgets) < 100_000
 

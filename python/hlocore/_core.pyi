@@ -66,19 +66,8 @@ class Terms:
     ) -> int | None: ...
     def state(self, loop: int, path: Sequence[int], element: int) -> int | None: ...
     def node(self, term: int) -> tuple[str, str, Any, list[int]]: ...
-    def closure(self, roots: Sequence[int]) -> list[int]: ...
-    def sizes(self, roots: Sequence[int], limit: int) -> list[int]: ...
-    def leaves(self, roots: Sequence[int]) -> list[int]: ...
-    def integer_inputs(self, root: int, limit: int) -> tuple[int, list[int]] | None: ...
     def frame(self, term: int) -> int | None: ...
     def frontier(self, term: int) -> list[int] | None: ...
-    def truth(self, value: bool) -> int: ...
-    def substitute(self, roots: Sequence[int], replacements: Sequence[tuple[int, int]]) -> list[int]: ...
-    def extremes(self, root: int, ranges: Sequence[tuple[int, int, int]]) -> tuple[int, int] | None: ...
-    def recurrence(
-        self, loop: int, also: Sequence[int]
-    ) -> tuple[int, list[tuple[int, int, int | None]]] | None: ...
-    def trips(self, loop: int, step_budget: int) -> tuple[int, int | None, bool]: ...
 
 @final
 class LoopFacts:
@@ -155,14 +144,6 @@ def checked_negate(a: int) -> int | None: ...
 def checked_product(factors: Sequence[int]) -> int | None: ...
 def verify(graph: Graph) -> list[tuple[int | None, str, int | None, int | None, str]]: ...
 
-# The coefficient of each term, and the constant.
-Form = tuple[dict[int, int], int]
-# A variable's state, its first range, and its next value if that is followed.
-Variable = tuple[int, Range, int | None]
-
-def combined(a: Form, b: Form, scale: int, width: int) -> Form:
-    """`a + scale * b`, with each number reduced to the signed range of `width` bits."""
-
 @final
 class Ranges:
     # How many more ranges may be worked out. After that, a term can be anything that its type holds.
@@ -171,36 +152,47 @@ class Ranges:
         cls,
         terms: Terms,
         range_class: type[Range],
-        bounds: Callable[[str, str, str, Sequence[Range]], Range],
-        refine: Callable[[str, str, str, Range, Sequence[Range]], Sequence[Range] | None],
-        opaque: Callable[[int], Generator[int | None, Range, Range]],
-    ) -> Ranges: ...
-    def form(self, term: int) -> Form:
-        """An integer term as a sum of multiples of terms that are not themselves such sums."""
+        rules: tuple[
+            Callable[[str, str, str, Sequence[Range]], Range],
+            Callable[[str, str, str, Range, Sequence[Range]], Sequence[Range] | None],
+            Callable[[int], Generator[int | None, Range, Range]],
+        ],
+        assumed: Sequence[int],
+        trip_budget: int,
+    ) -> Ranges:
+        """The `rules` bound an operation, narrow its operands by its result, and bound an opaque term."""
+    def guarded(self, computation: int | None) -> Context:
+        """What holds whenever a computation runs, by the conditionals that lead to it. For `None`, nothing."""
+    def trips(self, loop: int) -> tuple[int, int | None, bool]:
+        """The bounds, and whether the loop never ends. They can cross for a loop that is never reached."""
+    def limiting_inputs(self, loop: int) -> list[int]:
+        """The instructions whose values set a loop's upper bound, with only their type to limit them."""
+    def model(self, loop: int, also: int | None) -> LoopModel | None:
+        """It follows the state `also`, even if the condition does not read it. `None` if it is malformed."""
 
 @final
 class Context:
     """The ranges of terms where some facts hold, such as inside one arm of a `select`."""
 
-    def __new__(cls, ranges: Ranges) -> Context: ...
     def given(self, facts: dict[int, Range]) -> Context:
         """This context, with terms known to lie in ranges. Nothing is concluded about their operands."""
     def where(self, term: int, values: Range) -> Context | None:
         """This context where `term` lies in `values`, with all that follows. `None` if it cannot."""
     def range(self, term: int) -> Range: ...
-    def invariant(self, condition: int, variables: Sequence[Variable], patience: int) -> Context:
-        """What holds whenever a loop that is reached here tests its condition."""
-    def step(
-        self,
-        condition: int,
-        variables: Sequence[Variable],
-        choices: Sequence[int],
-        most_trips: int,
-        most_regions: int,
-    ) -> tuple[int, int | None]:
-        """Bounds on the trips of a loop that is reached here."""
-    def span(self, form: Form) -> tuple[int, int]:
-        """The least and greatest value of a form, before it wraps."""
+    def tightest(self, term: int) -> Range:
+        """The range of a term, by trying every value of its inputs if there are few."""
+
+@final
+class LoopModel:
+    @property
+    def condition(self) -> int: ...
+    def tested_terms(self) -> list[int]: ...
+    def is_variable(self, state: int) -> bool:
+        """Whether a trip may change the state."""
+    def tested(self) -> Context:
+        """What holds whenever the condition is tested."""
+    def change(self, state: int, trip: Context) -> tuple[int, int] | None:
+        """The least and greatest change of an integer in one trip, modulo its width."""
 
 @final
 class Snapshot: ...

@@ -6,12 +6,12 @@ import math
 import weakref
 
 from .. import _core
-from .._core import Context
 from .._errors import HloError
 from .._handles import Computation, Instruction, Module
+from . import loop_state
 from .elementwise import bounds
 from .floats import rounded
-from .range import FALSE, TRUE, Range, is_float, is_integer
+from .range import Range, is_float, is_integer
 from .refine import narrow
 
 TYPE_CHECKING = False
@@ -19,16 +19,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Mapping, Sequence
     from typing import Any
 
-    from .loops.values import LoopValues
-
     Assumptions = Mapping[str, tuple[float, float]]
     UserRule = Callable[[Instruction, tuple[Range, ...]], Range | None]
 
 ANY = -1
 
-# Trying every value of a term's inputs may take this many operations.
-_MOST_TRIED = 1 << 16
-_MOST_GUARDS = 16
 # A shared call graph has exponentially many contexts. An element is worked out in this many,
 _MOST_CONTEXTS = 16
 # and all elements share this many more.
@@ -84,21 +79,18 @@ class Solver:
     ) -> None:
         self.module = module
         self.portable = portable
-        self.step_budget = step_budget
         self.terms = terms or _core.Terms(module._graph, False)
-        # The collector cannot see through the core, so a strong reference would never be freed.
-        this = weakref.proxy(self)
-        self.ranges = _core.Ranges(self.terms, Range, bounds, narrow, lambda term: this.opaque(term))
-        self.root = Context(self.ranges)
         self._version = module._graph.version
         self._assumed = _assumed_ranges(module, assume or {})
+        # The collector cannot see through the core, so a strong reference would never be freed.
+        this = weakref.proxy(self)
+        term_rules = bounds, narrow, lambda term: this.opaque(term)
+        self.ranges = _core.Ranges(self.terms, Range, term_rules, list(self._assumed), step_budget)
+        self.root = self.ranges.guarded(None)
         self._rules = rules or {}
         self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
-        self._guarded: dict[int, tuple[Context, int]] = {}
         self._contexts: dict[tuple[int, int, tuple[int, ...]], int] = {}
         self._spare_contexts, self._spare_readings = _SPARE_CONTEXTS, _SPARE_READINGS
-        self.core_trips: dict[int, tuple[int, int | None, bool]] = {}
-        self.loop_trips: dict[int, tuple[float, float]] = {}
         self.tested_state: dict[int, set[int]] = {}
         self.free_arrays: set[tuple[int, tuple[int, ...]]] = set()
         self.open_loops: set[int] = set()
@@ -106,13 +98,6 @@ class Solver:
     @property
     def is_stale(self) -> bool:
         return self._version != self.module._graph.version
-
-    @property
-    def loops(self) -> LoopValues:
-        from .loops.values import LoopValues
-
-        # It is not kept, since a cycle would hold on to the module until the next collection.
-        return LoopValues(self)
 
     def term(self, instruction: Instruction, element: int = ANY, path: Sequence[int] = ()) -> int | None:
         """The term of an element wherever its instruction is reached, or `None` if there is none."""
@@ -128,66 +113,9 @@ class Solver:
     def site(self, term: int) -> Site:
         return Site(self, term)
 
-    def reads_assumption(self, term: int) -> bool:
-        """Whether a term is made from a parameter that was given a range."""
-        parts = map(self.node, self.terms.leaves([term]) if self._assumed else ())
-        return any(kind == "opaque" and detail[0] in self._assumed for kind, _, detail, _ in parts)
-
     def range(self, term: int, within: Computation | None = None) -> Range:
         """The range of a term; `within` a computation, with what the conditionals around it imply."""
-        return self.tightest(term, self.root if within is None else self.guarded(within._id))
-
-    def tightest(self, term: int, context: Context) -> Range:
-        """The range of a term, by trying every value of its inputs if there are few."""
-        result = context.range(term)
-        if result.is_exact:
-            return result
-        kind, ty, _, operands = self.node(term)
-        if kind != "apply" or is_float(ty) or not (found := self.terms.integer_inputs(term, _MOST_TRIED)):
-            return result
-        if not any(self.node(o)[3] for o in operands) and len(set(operands)) == len(operands):
-            return result
-        work, inputs = found[0], []
-        for part in found[1]:
-            values = context.range(part)
-            work *= int(values.upper - values.lower) + 1
-            if work > _MOST_TRIED:
-                return result
-            inputs.append((part, int(values.lower), int(values.upper)))
-        extremes = self.terms.extremes(term, inputs)
-        return (extremes and result.intersect(Range(*extremes))) or result
-
-    def guarded(self, computation: int) -> Context:
-        """What holds whenever a computation runs: the choices of the conditionals that lead to it."""
-        graph, chain = self.module._graph, []
-        while computation not in self._guarded:
-            sites = graph.callers(computation)
-            if len(sites) != 1 or computation == graph.entry():
-                self._guarded[computation] = self.root, 0
-            else:
-                chain.append((computation, sites[0]))
-                computation = graph.parent(sites[0])
-        context, count = self._guarded[computation]
-        for computation, site in reversed(chain):
-            if count < _MOST_GUARDS and graph.opcode(site) == "conditional":
-                context, count = self._in_branch(context, site, computation), count + 1
-            self._guarded[computation] = context, count
-        return context
-
-    def _in_branch(self, context: Context, conditional: int, branch: int) -> Context:
-        graph = self.module._graph
-        branches, operands = graph.callees(conditional), graph.operands(conditional)
-        selector = self.terms.element(operands[0], (), 0, None) if operands else None
-        if selector is None or branches.count(branch) != 1:
-            return context
-        index, known = branches.index(branch), context.range(selector)
-        if self.node(selector)[1] == "pred":
-            values = FALSE if index else TRUE
-        elif index < len(branches) - 1:
-            values = Range(index, index)
-        else:
-            values = Range(index, max(index, known.upper)) if known.lower >= 0 else known
-        return context.where(selector, values) or context
+        return (self.root if within is None else self.ranges.guarded(within._id)).tightest(term)
 
     def opaque(self, term: int) -> Generator[int | None, Range, Range]:
         """The range of an opaque term, from the rule for its instruction."""
@@ -198,7 +126,7 @@ class Solver:
         if self.portable and not is_integer(site.ty):
             return site.full
         if opcode == "parameter":
-            return self.loops.parameter(site)
+            return loop_state.of_parameter(site)
         if not self.admits(site) or not self.affords(site):
             return site.full
         if self._rules:
@@ -216,7 +144,7 @@ class Solver:
         if (exact := (yield from evaluated(site))) is not None:
             return exact
         if opcode == "while":
-            return self.loops.result(site)
+            return loop_state.of_result(site)
         return (yield from RULES[opcode](site)) if opcode in RULES else site.full
 
     def admits(self, site: Site) -> bool:

@@ -37,9 +37,9 @@ def possible_branches(survey: Survey, budget: int) -> dict[int, list[int]]:
         if term is None:
             continue
         solver.ranges.left = max(solver.ranges.left, _LAST_RANGES)
-        context = solver.guarded(graph.parent(conditional))
+        context = solver.ranges.guarded(graph.parent(conditional))
         # Trying every input walks the whole term, which for a chain of conditionals would be quadratic.
-        values = solver.tightest(term, context) if is_small else context.range(term)
+        values = context.tightest(term) if is_small else context.range(term)
         possible[conditional] = _selected(values, solver.node(term)[1], count - 1)
     return possible
 

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._core import LoopFacts
-    from .._inference.loops.values import LoopValues
-
-_INFINITY = float("inf")
+    from .._core import LoopFacts, Ranges
 
 
 class Facts:
@@ -33,15 +30,18 @@ class Facts:
         # The bounds can cross only for a loop that is never reached.
         self.lower = self.lower if self.upper is None else min(self.lower, self.upper)
 
-    def tighten(self, values: LoopValues) -> None:
-        lower, upper = values.trips(self.instruction)
-        if lower == _INFINITY:
+    def tighten(self, ranges: Ranges) -> None:
+        lower, upper, infinite = ranges.trips(self.instruction)
+        if infinite:
             self.lower, self.infinite, self.method = 1, True, "ranges"
             return
-        is_new_bound = upper != _INFINITY and upper != self.upper
+        if upper is None:
+            self.lower, self.depends_on = lower, ranges.limiting_inputs(self.instruction)
+            return
+        is_new_bound = upper != self.upper
         if is_new_bound or lower >= upper:
-            self.upper, self.method = int(upper), "ranges"
+            self.upper, self.method = upper, "ranges"
         # The bounds can cross only for a loop that is never reached.
-        self.lower = int(min(lower, upper))
-        if self.upper is None or (is_new_bound and lower < upper):
-            self.depends_on = values.limiting_inputs(self.instruction)
+        self.lower = min(lower, upper)
+        if is_new_bound and lower < upper:
+            self.depends_on = ranges.limiting_inputs(self.instruction)

@@ -42,10 +42,6 @@ class Survey:
     def tighten(self, chosen: Iterable[Facts]) -> None:
         """Adds what ranges tell of some of the loops."""
         if unsettled := [facts for facts in chosen if facts.may_gain_from_ranges]:
-            solver = self.solver()
-            solver.core_trips = {
-                id: (each.lower, each.upper, each.infinite) for id, each in self.loops.items()
-            }
-            values = solver.loops
+            ranges = self.solver().ranges
             for facts in unsettled:
-                facts.tighten(values)
+                facts.tighten(ranges)

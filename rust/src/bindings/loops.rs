@@ -24,7 +24,9 @@ struct LoopFacts {
 fn analyze_loops(py: Python<'_>, terms: &mut Terms, step_budget: u64) -> PyResult<Vec<LoopFacts>> {
     let mut found = terms.ask(py, |slicer, _| Ok(py.detach(|| loops::analyze_loops(slicer, step_budget))))?;
     for facts in &mut found {
-        terms.recurrences.extend(facts.recurrence.take().map(|recurrence| (facts.instruction, recurrence)));
+        let id = facts.instruction;
+        terms.recurrences.extend(facts.recurrence.take().map(|recurrence| (id, recurrence.into())));
+        terms.trips.insert(id, facts.trips);
     }
     terms.ask(py, |slicer, _| {
         let (module, calls) = (slicer.module, slicer.calls);

@@ -8,27 +8,12 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use super::graph::{State, plain};
 use super::terms::{Terms, operation_name};
-use crate::analysis::ranges::{
-    self, Form, Memory, Operation, Range, RangedLoop, RangedVariable, Reply, Rules, Solver,
-};
-use crate::analysis::terms::{Term, TermId};
-use crate::ir::ElementType;
-
-/// The coefficient of each term, and the constant.
-type PlainForm<'py> = (Bound<'py, PyDict>, i128);
-
-fn read_form((coefficients, constant): PlainForm<'_>) -> PyResult<Form> {
-    let terms =
-        coefficients.iter().map(|(term, coefficient)| Ok((TermId(term.extract()?), coefficient.extract()?)));
-    Ok(Form { terms: terms.collect::<PyResult<_>>()?, constant })
-}
-
-fn plain_form<'py>(py: Python<'py>, form: &Form) -> PyResult<PlainForm<'py>> {
-    let coefficients = PyDict::new(py);
-    form.terms.iter().try_for_each(|(term, coefficient)| coefficients.set_item(term.0, coefficient))?;
-    Ok((coefficients, form.constant))
-}
+use crate::analysis::loops::{Recurrence, Trips};
+use crate::analysis::ranges::{self, Memory, Model, Operation, Range, Reply, Rules, Solver};
+use crate::analysis::terms::{Slicer, Term, TermId};
+use crate::ir::{ElementType, InstId};
 
 /// A `Range` as one of `ty`. One that does not fit the type says nothing.
 fn read_range(range: &Bound<'_, PyAny>, ty: ElementType) -> PyResult<Range> {
@@ -87,6 +72,18 @@ impl<'py> Rules for PythonRules<'_, 'py> {
         self.1.terms.try_borrow(self.0)?.term(id)
     }
 
+    fn with_slicer<T>(&self, question: impl FnOnce(&mut Slicer<'_>) -> T) -> PyResult<T> {
+        self.1.terms.try_borrow_mut(self.0)?.ask(self.0, |slicer, _| Ok(question(slicer)))
+    }
+
+    fn recurrence(&self, of_loop: InstId, also: &[TermId]) -> PyResult<Option<Arc<Recurrence>>> {
+        self.1.terms.try_borrow_mut(self.0)?.recurrence(self.0, of_loop, also)
+    }
+
+    fn solved_trips(&self, of_loop: InstId, trip_budget: u64) -> PyResult<Trips> {
+        self.1.terms.try_borrow_mut(self.0)?.solved_trips(self.0, of_loop, trip_budget)
+    }
+
     fn bounds(&self, Operation { op, ty, operand_type }: Operation, operands: &[Range]) -> PyResult<Range> {
         let arguments = (operation_name(op), ty.name(), operand_type.name(), self.plain_all(operands)?);
         read_range(&self.1.bounds.bind(self.0).call1(arguments)?, ty)
@@ -132,6 +129,14 @@ impl Ranges {
     fn solver<'a, 'py>(&'a self, py: Python<'py>) -> Solver<'a, PythonRules<'a, 'py>> {
         Solver { rules: PythonRules(py, self), memory: &self.memory }
     }
+
+    fn checked<T>(&self, py: Python<'_>, check: impl FnOnce(&State) -> PyResult<T>) -> PyResult<T> {
+        self.terms.try_borrow_mut(py)?.ask(py, |_, state| check(state))
+    }
+
+    fn instruction(&self, py: Python<'_>, id: u32) -> PyResult<InstId> {
+        self.checked(py, |state| state.instruction_id(id))
+    }
 }
 
 #[pymethods]
@@ -140,11 +145,13 @@ impl Ranges {
     fn new(
         terms: Py<Terms>,
         range_class: Py<PyAny>,
-        bounds: Py<PyAny>,
-        refine: Py<PyAny>,
-        opaque: Py<PyAny>,
+        rules: (Py<PyAny>, Py<PyAny>, Py<PyAny>),
+        assumed: Vec<u32>,
+        trip_budget: u64,
     ) -> Self {
-        Self { terms, range_class, bounds, refine, opaque, memory: Memory::default() }
+        let (bounds, refine, opaque) = rules;
+        let memory = Memory::new(assumed.into_iter().map(InstId).collect(), trip_budget);
+        Self { terms, range_class, bounds, refine, opaque, memory }
     }
 
     #[getter]
@@ -157,8 +164,29 @@ impl Ranges {
         self.memory.ranges_left.store(count, Relaxed);
     }
 
-    fn form<'py>(&self, py: Python<'py>, term: u32) -> PyResult<PlainForm<'py>> {
-        plain_form(py, &self.solver(py).form(TermId(term))?)
+    fn guarded(this: Py<Self>, py: Python<'_>, computation: Option<u32>) -> PyResult<Context> {
+        let ranges = this.get();
+        let context = match computation {
+            Some(id) => ranges.solver(py).guarded(ranges.checked(py, |state| state.computation_id(id))?)?,
+            None => ranges.memory.root.clone(),
+        };
+        Ok(Context { ranges: this, context })
+    }
+
+    fn trips(&self, py: Python<'_>, r#loop: u32) -> PyResult<(u128, Option<u128>, bool)> {
+        let trips = self.solver(py).trips(self.instruction(py, r#loop)?)?;
+        Ok((trips.lower, trips.upper, trips.infinite))
+    }
+
+    fn limiting_inputs(&self, py: Python<'_>, r#loop: u32) -> PyResult<Vec<u32>> {
+        Ok(plain(&self.solver(py).limiting_inputs(self.instruction(py, r#loop)?)?))
+    }
+
+    fn model(this: Py<Self>, py: Python<'_>, r#loop: u32, also: Option<u32>) -> PyResult<Option<LoopModel>> {
+        let (solver, also) = (this.get().solver(py), also.map(TermId));
+        also.map(|state| solver.rules.term(state)).transpose()?;
+        let model = solver.model(this.get().instruction(py, r#loop)?, also.as_slice())?;
+        Ok(model.map(|model| LoopModel { ranges: this, model }))
     }
 }
 
@@ -168,46 +196,25 @@ struct Context {
     context: Arc<ranges::Context>,
 }
 
-/// A variable's state, its first range, and its next value if that is followed.
-type PlainVariable<'py> = (u32, Bound<'py, PyAny>, Option<u32>);
-
 impl Context {
-    fn ranged_loop(
-        &self,
-        py: Python<'_>,
-        condition: u32,
-        variables: Vec<PlainVariable<'_>>,
-    ) -> PyResult<RangedLoop> {
-        let read = |(state, first, next): PlainVariable<'_>| {
-            let (state, first) = PythonRules(py, self.ranges.get()).fact(state, &first)?;
-            Ok(RangedVariable { state, first, next: next.map(TermId) })
-        };
-        let variables = variables.into_iter().map(read).collect::<PyResult<_>>()?;
-        Ok(RangedLoop { outer: self.context.clone(), condition: TermId(condition), variables })
-    }
-
-    fn child(&self, py: Python<'_>, context: ranges::Context) -> Self {
-        Self { ranges: self.ranges.clone_ref(py), context: Arc::new(context) }
+    fn new(py: Python<'_>, ranges: &Py<Ranges>, context: ranges::Context) -> Self {
+        Self { ranges: ranges.clone_ref(py), context: Arc::new(context) }
     }
 }
 
 #[pymethods]
 impl Context {
-    #[new]
-    fn new(ranges: Py<Ranges>) -> Self {
-        Self { ranges, context: Arc::new(ranges::Context::new(None, Default::default())) }
-    }
-
     fn given(&self, py: Python<'_>, facts: &Bound<'_, PyDict>) -> PyResult<Self> {
         let rules = PythonRules(py, self.ranges.get());
         let facts = facts.iter().map(|(term, range)| rules.fact(term.extract()?, &range));
-        Ok(self.child(py, ranges::Context::new(Some(&self.context), facts.collect::<PyResult<_>>()?)))
+        let inner = ranges::Context::new(Some(&self.context), facts.collect::<PyResult<_>>()?);
+        Ok(Self::new(py, &self.ranges, inner))
     }
 
     fn r#where(&self, py: Python<'_>, term: u32, values: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
         let solver = self.ranges.get().solver(py);
         let (term, values) = solver.rules.fact(term, values)?;
-        Ok(solver.restricted(&self.context, term, values)?.map(|inner| self.child(py, inner)))
+        Ok(solver.restricted(&self.context, term, values)?.map(|inner| Self::new(py, &self.ranges, inner)))
     }
 
     fn range<'py>(&self, py: Python<'py>, term: u32) -> PyResult<Bound<'py, PyAny>> {
@@ -215,44 +222,46 @@ impl Context {
         solver.rules.plain(solver.range(&self.context, TermId(term))?)
     }
 
-    fn invariant(
-        &self,
-        py: Python<'_>,
-        condition: u32,
-        variables: Vec<PlainVariable<'_>>,
-        patience: i64,
-    ) -> PyResult<Self> {
-        let model = self.ranged_loop(py, condition, variables)?;
-        Ok(self.child(py, self.ranges.get().solver(py).invariant(&model, patience)?))
-    }
-
-    fn step(
-        &self,
-        py: Python<'_>,
-        condition: u32,
-        variables: Vec<PlainVariable<'_>>,
-        choices: Vec<u32>,
-        most_trips: u64,
-        most_regions: u64,
-    ) -> PyResult<(u64, Option<u64>)> {
-        let choices: Vec<_> = choices.into_iter().map(TermId).collect();
-        let model = self.ranged_loop(py, condition, variables)?;
-        self.ranges.get().solver(py).step(&model, &choices, most_trips, most_regions)
-    }
-
-    fn span(&self, py: Python<'_>, form: PlainForm<'_>) -> PyResult<(i128, i128)> {
-        self.ranges.get().solver(py).span(&self.context, &read_form(form)?)
+    fn tightest<'py>(&self, py: Python<'py>, term: u32) -> PyResult<Bound<'py, PyAny>> {
+        let solver = self.ranges.get().solver(py);
+        solver.rules.plain(solver.tightest(&self.context, TermId(term))?)
     }
 }
 
-#[pyfunction]
-fn combined<'py>(a: PlainForm<'py>, b: PlainForm<'py>, scale: i128, width: u32) -> PyResult<PlainForm<'py>> {
-    let py = a.0.py();
-    plain_form(py, &read_form(a)?.plus(&read_form(b)?, scale, width))
+#[pyclass(frozen, module = "hlocore._core")]
+struct LoopModel {
+    ranges: Py<Ranges>,
+    model: Model,
+}
+
+#[pymethods]
+impl LoopModel {
+    #[getter]
+    fn condition(&self) -> u32 {
+        self.model.recurrence.condition.0
+    }
+
+    fn tested_terms(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
+        let (rules, condition) = (PythonRules(py, self.ranges.get()), self.model.recurrence.condition);
+        rules.with_slicer(|slicer| slicer.terms.closure([condition]).iter().map(|id| id.0).collect())
+    }
+
+    fn is_variable(&self, state: u32) -> bool {
+        self.model.variable(TermId(state)).is_some()
+    }
+
+    fn tested(&self, py: Python<'_>) -> PyResult<Context> {
+        Ok(Context::new(py, &self.ranges, self.ranges.get().solver(py).tested(&self.model)?))
+    }
+
+    fn change(&self, py: Python<'_>, state: u32, trip: &Context) -> PyResult<Option<(i128, i128)>> {
+        let Some(variable) = self.model.variable(TermId(state)) else { return Ok(None) };
+        self.ranges.get().solver(py).change(&self.model, variable.state, &trip.context)
+    }
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Context>()?;
-    module.add_class::<Ranges>()?;
-    module.add_function(wrap_pyfunction!(combined, module)?)
+    module.add_class::<LoopModel>()?;
+    module.add_class::<Ranges>()
 }

@@ -1,14 +1,16 @@
 //! Scalar terms, which the value-inference rules in Python work on.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::errors::HloError;
 use super::graph::{Graph, State};
-use crate::analysis::loops::{Recurrence, analyze_loop};
+use crate::analysis::loops::{Recurrence, Trips, analyze_loop};
 use crate::analysis::terms::{FewLeaves, Slicer, Slices, Term, TermId};
-use crate::eval::{Scalar, ScalarOp};
+use crate::eval::ScalarOp;
 use crate::ir::{ElementType, InstId};
 
 #[pyclass(module = "hlocore._core")]
@@ -18,20 +20,13 @@ pub struct Terms {
     slices: Option<Slices>,
     few_leaves: FewLeaves,
     /// By loop, with no further state followed. A loop is modelled several times.
-    pub recurrences: HashMap<InstId, Recurrence>,
+    pub recurrences: HashMap<InstId, Arc<Recurrence>>,
+    /// The bounds that need no ranges, of the loops that were analysed.
+    pub trips: HashMap<InstId, Trips>,
 }
-
-/// A variable's state, start and next value.
-type Variable = (u32, u32, Option<u32>);
-/// The condition and the variables.
-type PlainRecurrence = (u32, Vec<Variable>);
 
 fn term_id(slicer: &Slicer<'_>, id: u32) -> PyResult<TermId> {
     slicer.terms.contains(TermId(id)).then_some(TermId(id)).ok_or_else(|| HloError::new_err("no such term"))
-}
-
-fn term_ids(slicer: &Slicer<'_>, ids: &[u32]) -> PyResult<Vec<TermId>> {
-    ids.iter().map(|&id| term_id(slicer, id)).collect()
 }
 
 pub fn operation_name(op: ScalarOp) -> String {
@@ -65,6 +60,29 @@ impl Terms {
         self.slices = Some(slicer.into_slices());
         answer
     }
+
+    pub fn recurrence(
+        &mut self,
+        py: Python<'_>,
+        of_loop: InstId,
+        also: &[TermId],
+    ) -> PyResult<Option<Arc<Recurrence>>> {
+        if let Some(known) = self.recurrences.get(&of_loop).filter(|_| also.is_empty()) {
+            return Ok(Some(known.clone()));
+        }
+        let found = self.ask(py, |slicer, _| Ok(Recurrence::of(slicer, of_loop, also).map(Arc::new)))?;
+        self.recurrences.extend(found.clone().filter(|_| also.is_empty()).map(|found| (of_loop, found)));
+        Ok(found)
+    }
+
+    pub fn solved_trips(&mut self, py: Python<'_>, of_loop: InstId, trip_budget: u64) -> PyResult<Trips> {
+        match self.trips.get(&of_loop) {
+            Some(&known) => Ok(known),
+            None => {
+                self.ask(py, |slicer, _| Ok(py.detach(|| analyze_loop(slicer, of_loop, trip_budget).trips)))
+            }
+        }
+    }
 }
 
 #[pymethods]
@@ -78,6 +96,7 @@ impl Terms {
             slices: Some(Slices::new(keep_selects)),
             few_leaves: FewLeaves::default(),
             recurrences: HashMap::default(),
+            trips: HashMap::default(),
         }
     }
 
@@ -139,51 +158,6 @@ impl Terms {
         })
     }
 
-    fn closure(&mut self, py: Python<'_>, roots: Vec<u32>) -> PyResult<Vec<u32>> {
-        self.ask(py, |slicer, _| {
-            Ok(slicer.terms.closure(term_ids(slicer, &roots)?).iter().map(|id| id.0).collect())
-        })
-    }
-
-    /// The number of terms in each root, or some number past `limit`.
-    fn sizes(&mut self, py: Python<'_>, roots: Vec<u32>, limit: usize) -> PyResult<Vec<usize>> {
-        self.ask(py, |slicer, _| {
-            Ok(term_ids(slicer, &roots)?
-                .into_iter()
-                .map(|root| slicer.terms.nearest([root], limit).len())
-                .collect())
-        })
-    }
-
-    /// Those terms of the closure that have no operands and are not constants.
-    fn leaves(&mut self, py: Python<'_>, roots: Vec<u32>) -> PyResult<Vec<u32>> {
-        self.ask(py, |slicer, _| {
-            let parts = slicer.terms.closure(term_ids(slicer, &roots)?).into_iter();
-            let is_leaf = |&id: &TermId| matches!(slicer.terms[id], Term::State(_) | Term::Opaque(_));
-            Ok(parts.filter(is_leaf).map(|id| id.0).collect())
-        })
-    }
-
-    /// The number of terms in `root`, and those that are neither constants nor operations if all are integers.
-    fn integer_inputs(
-        &mut self,
-        py: Python<'_>,
-        root: u32,
-        limit: usize,
-    ) -> PyResult<Option<(usize, Vec<u32>)>> {
-        self.ask(py, |slicer, _| {
-            let terms = &slicer.terms;
-            let is_input = |id: &TermId| !matches!(terms[*id], Term::Apply(..) | Term::Constant(_));
-            let is_integer = |id: &TermId| terms.ty(*id).integer_range().is_some();
-            let parts =
-                terms.nearest_until([term_id(slicer, root)?], limit, |id| is_input(&id) && !is_integer(&id));
-            let mut inputs: Vec<TermId> = parts.iter().copied().filter(is_input).collect();
-            inputs.sort_unstable();
-            let is_whole = parts.len() <= limit && inputs.iter().all(is_integer);
-            Ok(is_whole.then(|| (parts.len(), inputs.iter().map(|id| id.0).collect())))
-        })
-    }
-
     /// The number of an opaque term's calling context.
     fn frame(&self, term: u32) -> PyResult<Option<u32>> {
         Ok(match self.term(TermId(term))?.0 {
@@ -201,79 +175,6 @@ impl Terms {
         let leaves = self.slices.as_ref().and_then(|slices| self.few_leaves.of(slices.terms(), TermId(term)));
         let parts = leaves.filter(|_| !operands.is_empty()).unwrap_or(&operands);
         Ok(Some(parts.iter().map(|id| id.0).collect()))
-    }
-
-    fn truth(&mut self, py: Python<'_>, value: bool) -> PyResult<u32> {
-        self.ask(py, |slicer, _| Ok(slicer.terms.constant(Scalar::pred(value)).0))
-    }
-
-    fn substitute(
-        &mut self,
-        py: Python<'_>,
-        roots: Vec<u32>,
-        replacements: Vec<(u32, u32)>,
-    ) -> PyResult<Vec<u32>> {
-        self.ask(py, |slicer, _| {
-            let mut roots = term_ids(slicer, &roots)?;
-            let pairs =
-                replacements.iter().map(|&(old, new)| Ok((term_id(slicer, old)?, term_id(slicer, new)?)));
-            let replacements = pairs.collect::<PyResult<_>>()?;
-            slicer.terms.substitute(&mut roots, replacements);
-            Ok(roots.iter().map(|id| id.0).collect())
-        })
-    }
-
-    fn extremes(
-        &mut self,
-        py: Python<'_>,
-        root: u32,
-        ranges: Vec<(u32, i128, i128)>,
-    ) -> PyResult<Option<(i128, i128)>> {
-        self.ask(py, |slicer, _| {
-            let ranges: Vec<_> = ranges
-                .iter()
-                .map(|&(id, low, high)| Ok((term_id(slicer, id)?, low, high)))
-                .collect::<PyResult<_>>()?;
-            Ok(slicer.terms.extremes(term_id(slicer, root)?, &ranges))
-        })
-    }
-
-    /// A loop's condition and variables, with those of `also` among them unless they never change.
-    fn recurrence(
-        &mut self,
-        py: Python<'_>,
-        r#loop: u32,
-        also: Vec<u32>,
-    ) -> PyResult<Option<PlainRecurrence>> {
-        let plain = |recurrence: &Recurrence| {
-            let variables =
-                recurrence.variables.iter().map(|v| (v.state.0, v.start.0, v.next.map(|id| id.0)));
-            (recurrence.condition.0, variables.collect())
-        };
-        if let Some(known) = self.recurrences.get(&InstId(r#loop)).filter(|_| also.is_empty()) {
-            return Ok(Some(plain(known)));
-        }
-        let found = self.ask(py, |slicer, state| {
-            let also = term_ids(slicer, &also)?;
-            Ok(Recurrence::of(slicer, state.instruction_id(r#loop)?, &also))
-        })?;
-        let answer = found.as_ref().map(plain);
-        self.recurrences.extend(found.filter(|_| also.is_empty()).map(|found| (InstId(r#loop), found)));
-        Ok(answer)
-    }
-
-    /// The bounds on one loop's trips that need no ranges, and whether it never ends.
-    fn trips(
-        &mut self,
-        py: Python<'_>,
-        r#loop: u32,
-        step_budget: u64,
-    ) -> PyResult<(u128, Option<u128>, bool)> {
-        self.ask(py, |slicer, state| {
-            let id = state.instruction_id(r#loop)?;
-            let trips = py.detach(|| analyze_loop(slicer, id, step_budget).trips);
-            Ok((trips.lower, trips.upper, trips.infinite))
-        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Whether telling call sites apart could tell more of a loop or a conditional.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use crate::analysis::loops::Recurrence;
@@ -11,7 +13,7 @@ use crate::ir::{InstId, Opcode};
 /// Arguments that are all just run-time data do not count, unless `is_data_ranged`.
 pub fn varies_by_caller(
     slicer: &mut Slicer<'_>,
-    loops: &HashMap<InstId, Recurrence>,
+    loops: &HashMap<InstId, Arc<Recurrence>>,
     sites: &[InstId],
     is_data_ranged: bool,
 ) -> bool {

@@ -43,8 +43,12 @@ impl Form {
         (form.terms.len() <= MAX_TERMS).then_some(form)
     }
 
+    pub(super) fn coefficient(&self, term: TermId) -> i128 {
+        self.terms.iter().find(|&&(own, _)| own == term).map_or(0, |&(_, coefficient)| coefficient)
+    }
+
     pub(super) fn has(&self, term: TermId) -> bool {
-        self.terms.iter().any(|&(own, _)| own == term)
+        self.coefficient(term) != 0
     }
 
     /// `self + scale * other`, with each number reduced to the signed range of `width` bits.

@@ -3,26 +3,29 @@
 //! A step that meets a range not yet known stops with `Stop::Needs`, and is tried again once it is. So a long
 //! chain takes a stack on the heap, and no lock is held while a rule runs, which may itself ask for ranges.
 
-mod boxes;
 mod context;
+mod guards;
 mod implied;
 mod linear;
+mod loops;
 mod range;
+mod trial;
 mod walk;
 
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use boxes::{RangedLoop, RangedVariable};
 pub use context::Context;
-use foldhash::HashMap;
-pub use linear::Form;
+use foldhash::{HashMap, HashSet};
+use linear::Form;
+pub use loops::Model;
 pub use range::Range;
 use smallvec::SmallVec;
 
-use super::terms::{Term, TermId, apply_exactly};
+use super::loops::{Recurrence, Trips};
+use super::terms::{Slicer, Term, TermId, apply_exactly};
 use crate::eval::ScalarOp;
-use crate::ir::{ElementType, Opcode};
+use crate::ir::{CompId, ElementType, InstId, Opcode};
 
 /// How many answers of rules are kept. Stepping a loop asks the same few questions over and over.
 const MAX_REMEMBERED: usize = 1 << 16;
@@ -64,6 +67,11 @@ pub trait Rules {
     type Inquiry;
 
     fn term(&self, id: TermId) -> Result<(Term, ElementType), Self::Error>;
+    fn with_slicer<T>(&self, question: impl FnOnce(&mut Slicer<'_>) -> T) -> Result<T, Self::Error>;
+    /// As `Recurrence::of` gives it.
+    fn recurrence(&self, of_loop: InstId, also: &[TermId]) -> Result<Option<Arc<Recurrence>>, Self::Error>;
+    /// The bounds that need no ranges.
+    fn solved_trips(&self, of_loop: InstId, trip_budget: u64) -> Result<Trips, Self::Error>;
     /// A range that holds the operation on any values of `operands`.
     fn bounds(&self, operation: Operation, operands: &[Range]) -> Result<Range, Self::Error>;
     /// The operands, narrowed by knowing the result, which lies within their `bounds`. `None` if it cannot be.
@@ -87,15 +95,24 @@ pub trait Rules {
 pub struct Memory {
     /// How many more ranges may be worked out. After that, a term can be anything that its type holds.
     pub ranges_left: AtomicI64,
+    /// The context in which no fact holds.
+    pub root: Arc<Context>,
+    /// The parameters that were given a range.
+    assumed: HashSet<InstId>,
+    trip_budget: u64,
+    /// With the number of conditionals that each rests on.
+    guarded: Mutex<HashMap<CompId, (Arc<Context>, u32)>>,
+    trips: Mutex<HashMap<InstId, loops::Bounds>>,
     forms: Mutex<HashMap<TermId, Form>>,
     bounds: Mutex<HashMap<(Operation, Ranges), Range>>,
     refined: Mutex<HashMap<(Operation, Range, Ranges), Option<Ranges>>>,
 }
 
-impl Default for Memory {
-    fn default() -> Self {
-        let (forms, bounds, refined) = Default::default();
-        Self { ranges_left: i64::MAX.into(), forms, bounds, refined }
+impl Memory {
+    pub fn new(assumed: HashSet<InstId>, trip_budget: u64) -> Self {
+        let (guarded, trips, forms, bounds, refined) = Default::default();
+        let (ranges_left, root) = (i64::MAX.into(), Arc::new(Context::new(None, HashMap::default())));
+        Self { ranges_left, root, assumed, trip_budget, guarded, trips, forms, bounds, refined }
     }
 }
 
@@ -154,12 +171,12 @@ impl<R: Rules> Solver<'_, R> {
     }
 
     /// The least and greatest value of a form, before it wraps.
-    pub fn span(&self, context: &Arc<Context>, form: &Form) -> Result<(i128, i128), R::Error> {
+    fn span(&self, context: &Arc<Context>, form: &Form) -> Result<(i128, i128), R::Error> {
         self.persist(|| self.try_span(context, form))
     }
 
     /// An integer term as a sum of multiples of terms that are not themselves such sums.
-    pub fn form(&self, term: TermId) -> Result<Form, R::Error> {
+    fn form(&self, term: TermId) -> Result<Form, R::Error> {
         let known = |id: &TermId| locked(&self.memory.forms).get(id).cloned();
         let mut pending = SmallVec::<[TermId; 8]>::new();
         loop {
@@ -190,6 +207,11 @@ impl<R: Rules> Solver<'_, R> {
             };
             locked(&self.memory.forms).insert(top, form.unwrap_or_else(|| Form::atom(top)));
         }
+    }
+
+    /// Whether a term is an integer or a `pred`.
+    fn is_integral(&self, term: TermId) -> Result<bool, R::Error> {
+        Ok(self.rules.term(term)?.1.integer_range().is_some())
     }
 
     fn persist<T>(&self, attempt: impl Fn() -> Attempt<T, R>) -> Result<T, R::Error> {

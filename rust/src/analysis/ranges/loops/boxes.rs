@@ -4,9 +4,19 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Context, Range, Rules, Solver};
+use super::{Bounds, FOREVER, Model};
+use crate::analysis::ranges::{Context, Range, Rules, Solver};
 use crate::analysis::terms::TermId;
+use crate::ir::Opcode;
 
+/// Only this many updates, of at most this many terms, are cheap enough to work out again and again.
+const MAX_UPDATES: usize = 16;
+const LONGEST_UPDATE: usize = 80;
+/// Enough for anything that halves a 64-bit range, even on every other trip.
+const MAX_TRIPS: u64 = 140;
+/// Roughly how many terms a stepping may work out in all.
+const WHOLE_BUDGET: usize = 1_500;
+const SPLIT_BUDGET: usize = 30_000;
 const MAX_CHOICES: usize = 3;
 /// After so many rounds of widening, a variable can be anything.
 const LAST_WIDENING: i64 = 4;
@@ -14,23 +24,28 @@ const LAST_WIDENING: i64 = 4;
 /// The range of each variable.
 type Region = Vec<Range>;
 
-pub struct RangedVariable {
-    pub state: TermId,
-    pub first: Range,
+struct RangedVariable {
+    state: TermId,
+    first: Range,
     /// `None` if it can be anything after a trip.
-    pub next: Option<TermId>,
+    next: Option<TermId>,
 }
 
-pub struct RangedLoop {
-    /// What holds where the loop is reached.
-    pub outer: Arc<Context>,
-    pub condition: TermId,
-    pub variables: Vec<RangedVariable>,
+pub(super) struct RangedLoop {
+    outer: Arc<Context>,
+    condition: TermId,
+    /// Those whose ranges matter. Any other is not tested, and can be anything after one trip.
+    variables: Vec<RangedVariable>,
 }
 
 impl RangedLoop {
     fn first(&self) -> Region {
         self.variables.iter().map(|variable| variable.first).collect()
+    }
+
+    /// The condition and the updates.
+    fn roots(&self) -> impl Iterator<Item = TermId> {
+        self.variables.iter().filter_map(|variable| variable.next).chain([self.condition])
     }
 
     fn inside(&self, region: &[Range]) -> Context {
@@ -44,6 +59,28 @@ fn holds(region: &[Range], other: &[Range]) -> bool {
 }
 
 impl<R: Rules> Solver<'_, R> {
+    pub(super) fn ranged(&self, model: &Model) -> Result<RangedLoop, R::Error> {
+        let condition = model.recurrence.condition;
+        let (short, tested) = self.rules.with_slicer(|slicer| {
+            let size = |next| slicer.terms.nearest([next], LONGEST_UPDATE).len();
+            let sized = model.updates().map(|(state, next)| (size(next), state));
+            let mut short: Vec<_> = sized.filter(|&(size, _)| size <= LONGEST_UPDATE).collect();
+            short.sort_by_key(|&(size, _)| size);
+            short.truncate(MAX_UPDATES);
+            (short, slicer.terms.closure([condition]))
+        })?;
+        let mut variables = Vec::new();
+        for variable in &model.recurrence.variables {
+            let state = variable.state;
+            let next = variable.next.filter(|_| short.iter().any(|&(_, other)| other == state));
+            if next.is_some() || model.also.contains(&state) || tested.binary_search(&state).is_ok() {
+                let first = self.tightest(&model.outer, variable.start)?;
+                variables.push(RangedVariable { state, first, next });
+            }
+        }
+        Ok(RangedLoop { outer: model.outer.clone(), condition, variables })
+    }
+
     fn full(&self, term: TermId) -> Result<Range, R::Error> {
         Ok(Range::of_type(self.rules.term(term)?.1))
     }
@@ -57,7 +94,7 @@ impl<R: Rules> Solver<'_, R> {
     }
 
     /// What holds whenever the condition is tested. Ranges widen after `patience` rounds.
-    pub fn invariant(&self, model: &RangedLoop, patience: i64) -> Result<Context, R::Error> {
+    pub(super) fn invariant(&self, model: &RangedLoop, patience: i64) -> Result<Context, R::Error> {
         let (mut region, mut overdue) = (model.first(), -patience);
         while let Some(trip) =
             self.restricted(&Arc::new(model.inside(&region)), model.condition, Range::TRUE)?
@@ -81,21 +118,65 @@ impl<R: Rules> Solver<'_, R> {
         Ok(model.inside(&region))
     }
 
-    /// Bounds on the trips, from at most `most_trips` trips and `regions_left` regions in all.
-    /// Each outcome of an undecided one of `choices` gets a region of its own.
-    pub fn step(
+    /// Steps with one range for each variable.
+    pub(super) fn step_whole(&self, ranged: &RangedLoop, known_upper: u128) -> Result<Bounds, R::Error> {
+        let size =
+            self.rules.with_slicer(|slicer| slicer.terms.nearest(ranged.roots(), WHOLE_BUDGET).len())?;
+        self.step(ranged, &[], known_upper, WHOLE_BUDGET / size)
+    }
+
+    /// Gives each outcome of an undecided select a region of its own. That pays only if the condition reads
+    /// nothing but state, all of which starts as known numbers and is followed.
+    pub(super) fn step_split(
+        &self,
+        model: &Model,
+        ranged: &RangedLoop,
+        known_upper: u128,
+    ) -> Result<Bounds, R::Error> {
+        let known =
+            ranged.variables.iter().filter(|variable| variable.next.is_some() && variable.first.is_exact());
+        if known.count() < model.updates().count()
+            || self.varying_parts(ranged.condition)?.is_none_or(|states| states.is_empty())
+        {
+            return Ok(Bounds::UNKNOWN);
+        }
+        let (size, selects) = self.rules.with_slicer(|slicer| {
+            let parts = slicer.terms.closure(ranged.roots());
+            let select = |&id: &TermId| match slicer.terms.plain(id)? {
+                (Opcode::Select, operands) => Some((id, operands[0])),
+                _ => None,
+            };
+            (parts.len(), parts.iter().filter_map(select).collect::<Vec<_>>())
+        })?;
+        let mut choices = Vec::new();
+        for (select, predicate) in selects {
+            // One that is the same on every trip only sets a limit or a step, and its range will do.
+            if !choices.contains(&predicate) && !self.is_steady(select)? {
+                choices.push(predicate);
+            }
+        }
+        if choices.is_empty() {
+            return Ok(Bounds::UNKNOWN);
+        }
+        self.step(ranged, &choices, known_upper, SPLIT_BUDGET / size)
+    }
+
+    fn step(
         &self,
         model: &RangedLoop,
         choices: &[TermId],
-        most_trips: u64,
-        mut regions_left: u64,
-    ) -> Result<(u64, Option<u64>), R::Error> {
-        let (mut regions, mut lower) = (vec![model.first()], u64::MAX);
+        known_upper: u128,
+        mut regions_left: usize,
+    ) -> Result<Bounds, R::Error> {
+        let most_trips = known_upper.min(MAX_TRIPS.min(self.memory.trip_budget).into());
+        let (mut regions, mut lower) = (vec![model.first()], FOREVER);
         // The condition is tested once more than the body runs.
         for trip in 0..=most_trips {
             let (mut following, mut seen) = (Vec::new(), HashSet::default());
             for region in &regions {
-                let Some(left) = regions_left.checked_sub(1) else { return Ok((lower.min(trip), None)) };
+                let Some(left) = regions_left.checked_sub(1) else {
+                    return Ok(Bounds(lower.min(trip), FOREVER));
+                };
                 regions_left = left;
                 let tested = Arc::new(model.inside(region));
                 if self.range(&tested, model.condition)? != Range::TRUE {
@@ -108,15 +189,15 @@ impl<R: Rules> Solver<'_, R> {
                 }
             }
             if following.is_empty() {
-                return Ok((lower.min(trip), Some(trip)));
+                return Ok(Bounds(lower.min(trip), trip));
             }
             // The rules are monotone, so a region that holds the one before can only go on growing.
             if matches!(&regions[..], [only] if following.iter().any(|region| holds(region, only))) {
-                return Ok((lower.min(trip + 1), None));
+                return Ok(Bounds(lower.min(trip + 1), FOREVER));
             }
             regions = following;
         }
-        Ok((lower.min(most_trips.saturating_add(1)), None))
+        Ok(Bounds(lower.min(most_trips + 1), FOREVER))
     }
 
     fn cases(&self, running: Arc<Context>, choices: &[TermId]) -> Result<Vec<Arc<Context>>, R::Error> {

@@ -1,0 +1,96 @@
+"""The rules for the state of a loop: inside its condition and body, and when it ends."""
+
+from __future__ import annotations
+
+from .range import FALSE, TRUE, Range, is_integer, wrapped
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .solver import Site, Solver
+
+# How many loops may wait on one another's values. It keeps Python's stack short.
+_MOST_NESTED = 12
+_MOST_CALLERS = 8
+
+
+def of_parameter(site: Site) -> Range:
+    """The range of a parameter, if it is the state of the loops that call its computation."""
+    module = site.solver.module
+    graph = module._graph
+    computation = graph.parent(site.instruction._id)
+    loops = graph.callers(computation)
+    if (
+        computation == graph.entry()
+        or not 0 < len(loops) <= _MOST_CALLERS
+        or any(graph.opcode(loop) != "while" for loop in loops)
+    ):
+        return site.full
+    result = None
+    for loop in module._instructions(loops):
+        is_tested = getattr(loop.attributes.get("condition"), "_id", None) == computation
+        values = _when_tested(loop._id, site, None if is_tested else TRUE)
+        result = values if result is None else result.union(values)
+    return result or site.full
+
+
+def of_result(site: Site) -> Range:
+    return _when_tested(site.instruction._id, site, FALSE)
+
+
+def _when_tested(loop: int, site: Site, outcome: Range | None) -> Range:
+    """An element of the state when the condition is tested and has `outcome`, or either."""
+    solver = site.solver
+    state = solver.terms.state(loop, site.path, site.element)
+    if (
+        state is None
+        or solver.node(state)[1] != site.ty
+        or loop in solver.open_loops
+        or (loop, site.path) in solver.free_arrays
+        or len(solver.open_loops) >= _MOST_NESTED
+    ):
+        return site.full
+    solver.open_loops.add(loop)
+    try:
+        return _followed(loop, state, site, outcome)
+    finally:
+        solver.open_loops.remove(loop)
+
+
+def _followed(loop: int, state: int, site: Site, outcome: Range | None) -> Range:
+    solver, graph = site.solver, site.solver.module._graph
+    operand = graph.operand(loop, 0)
+    start = None if operand is None else solver.terms.element(operand, site.path, site.element, None)
+    if start is None:
+        return site.full
+    outer = solver.ranges.guarded(graph.parent(loop))
+    # No invariant can narrow what starts as anything and is never tested.
+    if not _is_tested(solver, loop, state) and outer.tightest(start) == site.full:
+        # Random bits fill whole arrays, and their other elements are not worth a walk each.
+        if solver.portable and site.ty[0] == "u":
+            solver.free_arrays.add((loop, site.path))
+        return site.full
+    model = solver.ranges.model(loop, state)
+    if model is None:
+        return site.full
+    if not model.is_variable(state):
+        return outer.range(start)
+    tested = model.tested()
+    values = ((outcome and tested.where(model.condition, outcome)) or tested).range(state)
+    running = tested.where(model.condition, TRUE) if is_integer(site.ty) else None
+    step = running and model.change(state, running)
+    if not step:
+        return values
+    # A counter also lies where its start, its step and the number of trips put it.
+    fewest, most, _ = solver.ranges.trips(loop)
+    if most is None:
+        return values
+    counts = (min(fewest, most) if outcome == FALSE else 0, max(0, most - (outcome == TRUE)))
+    moves, first = [count * amount for count in counts for amount in step], outer.tightest(start)
+    return values.intersect(wrapped(site.ty, first.lower + min(moves), first.upper + max(moves))) or values
+
+
+def _is_tested(solver: Solver, loop: int, state: int) -> bool:
+    if loop not in solver.tested_state:
+        model = solver.ranges.model(loop, None)
+        solver.tested_state[loop] = set(model.tested_terms() if model else ())
+    return state in solver.tested_state[loop]

@@ -1,0 +1,135 @@
+//! What ranges add to the bounds on a loop's trips.
+
+mod boxes;
+mod model;
+mod ranking;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+pub use model::Model;
+use ranking::Ranking;
+
+use super::{Context, Range, Rules, Solver, locked};
+use crate::analysis::loops::Trips;
+use crate::analysis::terms::{Term, TermId};
+use crate::ir::{ElementType, InstId};
+
+/// Ranges widen after so many rounds,
+const PATIENCE: i64 = 2;
+/// or after those in which a float counter can double its way to where it stalls.
+const FLOAT_PATIENCE: i64 = 70;
+const FOREVER: u128 = u128::MAX;
+
+/// At least and at most so many trips. Either may be `FOREVER`.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds(u128, u128);
+
+impl Bounds {
+    const NEVER: Self = Self(0, 0);
+    const UNKNOWN: Self = Self(0, FOREVER);
+
+    fn and(self, other: Self) -> Self {
+        Self(self.0.max(other.0), self.1.min(other.1))
+    }
+
+    fn is_settled(self) -> bool {
+        self.0 >= self.1
+    }
+}
+
+impl<R: Rules> Solver<'_, R> {
+    /// The bounds can cross only for a loop that is never reached.
+    pub fn trips(&self, of_loop: InstId) -> Result<Trips, R::Error> {
+        let Bounds(lower, upper) = self.trip_bounds(of_loop)?;
+        Ok(Trips { lower, upper: (upper < FOREVER).then_some(upper), infinite: lower == FOREVER })
+    }
+
+    fn trip_bounds(&self, of_loop: InstId) -> Result<Bounds, R::Error> {
+        if let Some(&known) = locked(&self.memory.trips).get(&of_loop) {
+            return Ok(known);
+        }
+        let solved = self.rules.solved_trips(of_loop, self.memory.trip_budget)?;
+        let mut bounds =
+            Bounds(if solved.infinite { FOREVER } else { solved.lower }, solved.upper.unwrap_or(FOREVER));
+        // A rule that asks in the meantime gets these.
+        locked(&self.memory.trips).insert(of_loop, bounds);
+        if !bounds.is_settled()
+            && let Some(model) = self.model(of_loop, &[])?
+        {
+            bounds = self.tightened(&model, bounds)?;
+            locked(&self.memory.trips).insert(of_loop, bounds);
+        }
+        Ok(bounds)
+    }
+
+    fn tightened(&self, model: &Model, known: Bounds) -> Result<Bounds, R::Error> {
+        let mut bounds = known.and(Ranking::new(self, model, &model.outer).trips()?);
+        // A plain counter is as tight as it gets. The rest costs more, and is for state that is not one.
+        if bounds.is_settled() || bounds.1 < FOREVER && self.has_only_counters(model)? {
+            return Ok(bounds);
+        }
+        let ranged = self.ranged(model)?;
+        let tested = self.invariant(&ranged, if bounds.0 > 1000 { FLOAT_PATIENCE } else { PATIENCE })?;
+        bounds = bounds.and(Ranking::new(self, model, &Arc::new(tested)).trips()?);
+        if !bounds.is_settled() {
+            bounds = bounds.and(self.step_whole(&ranged, bounds.1)?);
+        }
+        if !bounds.is_settled() {
+            bounds = bounds.and(self.step_split(model, &ranged, bounds.1)?);
+        }
+        Ok(bounds)
+    }
+
+    fn has_only_counters(&self, model: &Model) -> Result<bool, R::Error> {
+        for (state, next) in model.updates() {
+            if self.is_integral(state)? && self.form(next)?.coefficient(state) != 1 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What holds whenever the condition is tested.
+    pub fn tested(&self, model: &Model) -> Result<Context, R::Error> {
+        self.invariant(&self.ranged(model)?, PATIENCE)
+    }
+
+    /// The instructions whose values set a loop's upper bound, with only their type to limit them.
+    pub fn limiting_inputs(&self, of_loop: InstId) -> Result<Vec<InstId>, R::Error> {
+        let (model, upper) = (self.model(of_loop, &[])?, self.trip_bounds(of_loop)?.1);
+        let Some(model) = model else { return Ok(Vec::new()) };
+        let variables = &model.recurrence.variables;
+        let (mut free, narrowest) = self.rules.with_slicer(|slicer| {
+            let terms = &slicer.terms;
+            let roots = variables.iter().flat_map(|variable| [Some(variable.start), variable.next]).flatten();
+            let input = |part: TermId| match terms[part] {
+                Term::Opaque(place) if !slicer.is_inside_trip(place) => {
+                    terms.ty(part).integer_range().map(|ends| (part, place.instruction, ends))
+                }
+                _ => None,
+            };
+            let parts = terms.closure(roots.chain([model.recurrence.condition]));
+            let types = variables.iter().map(|variable| terms.ty(variable.state));
+            let widths = types.filter(|ty| ty.integer_range().is_some()).map(ElementType::bits);
+            (parts.into_iter().filter_map(input).collect::<Vec<_>>(), widths.min().unwrap_or(64))
+        })?;
+        for input @ (part, _, (least, greatest)) in std::mem::take(&mut free) {
+            if self.range(&model.outer, part)? == Range::Integers(least, greatest) {
+                free.push(input);
+            }
+        }
+        if !free.is_empty() && upper < 1 << (narrowest.max(18) - 2) {
+            // If the bound moves when the types are a little narrower, then it came from the types.
+            let shrunk = |end: i128| end - end.div_euclid(16);
+            let facts = free.iter().map(|&(part, _, (a, b))| (part, Range::Integers(shrunk(a), shrunk(b))));
+            let outer = Arc::new(Context::new(Some(&model.outer), facts.collect()));
+            let narrower = Model { outer, ..model };
+            if Ranking::new(self, &narrower, &narrower.outer).trips()?.1 >= upper {
+                return Ok(Vec::new());
+            }
+        }
+        let mut seen = HashSet::default();
+        Ok(free.into_iter().map(|input| input.1).filter(|&id| seen.insert(id)).collect())
+    }
+}

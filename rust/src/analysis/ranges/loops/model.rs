@@ -1,0 +1,137 @@
+//! A loop's recurrence, with what holds where the loop is reached.
+
+use std::sync::Arc;
+
+use crate::analysis::loops::{Recurrence, Variable};
+use crate::analysis::ranges::{Context, Form, Range, Rules, Solver};
+use crate::analysis::terms::{Term, TermId};
+use crate::ir::{InstId, Opcode};
+
+/// Following one float can reveal another, such as its step.
+const MAX_FLOAT_ROUNDS: usize = 3;
+/// How many selects are taken apart to find a step.
+const MAX_SPLITS: u32 = 4;
+
+/// State that never changes is not a variable.
+pub struct Model {
+    pub(super) of_loop: InstId,
+    pub outer: Arc<Context>,
+    pub recurrence: Arc<Recurrence>,
+    /// The state that is followed whether or not the condition depends on it.
+    pub(super) also: Vec<TermId>,
+}
+
+impl Model {
+    pub fn variable(&self, state: TermId) -> Option<&Variable> {
+        self.recurrence.variables.iter().find(|variable| variable.state == state)
+    }
+
+    pub(super) fn next(&self, state: TermId) -> Option<TermId> {
+        self.variable(state)?.next
+    }
+
+    /// Each variable that is followed, and its value after a trip.
+    pub(super) fn updates(&self) -> impl Iterator<Item = (TermId, TermId)> {
+        self.recurrence.variables.iter().filter_map(|variable| Some((variable.state, variable.next?)))
+    }
+}
+
+impl<R: Rules> Solver<'_, R> {
+    /// `None` if the loop is malformed.
+    pub fn model(&self, of_loop: InstId, also: &[TermId]) -> Result<Option<Model>, R::Error> {
+        let outer = self.guarded(self.rules.with_slicer(|slicer| slicer.module[of_loop].computation)?)?;
+        let mut also = also.to_vec();
+        let mut found = self.rules.recurrence(of_loop, &also)?;
+        // A float that starts as data is not followed, but one with an assumed range is worth it.
+        for _ in 0..if self.memory.assumed.is_empty() { 0 } else { MAX_FLOAT_ROUNDS } {
+            let before = also.len();
+            for variable in found.iter().flat_map(|recurrence| &recurrence.variables) {
+                if variable.next.is_none() && self.reads_assumption(variable.start)? {
+                    also.push(variable.state);
+                }
+            }
+            if also.len() == before {
+                break;
+            }
+            found = self.rules.recurrence(of_loop, &also)?;
+        }
+        Ok(found.map(|recurrence| Model { of_loop, outer, recurrence, also }))
+    }
+
+    fn reads_assumption(&self, term: TermId) -> Result<bool, R::Error> {
+        self.rules.with_slicer(|slicer| {
+            slicer.terms.closure([term]).into_iter().any(|part| match slicer.terms[part] {
+                Term::Opaque(place) => self.memory.assumed.contains(&place.instruction),
+                _ => false,
+            })
+        })
+    }
+
+    /// The variables in a term. `None` if anything else in it can change from trip to trip.
+    pub(super) fn varying_parts(&self, term: TermId) -> Result<Option<Vec<TermId>>, R::Error> {
+        self.rules.with_slicer(|slicer| {
+            let (terms, mut parts) = (&slicer.terms, slicer.terms.closure([term]));
+            let changes = |&id: &TermId| matches!(terms[id], Term::Opaque(at) if slicer.is_inside_trip(at));
+            let is_followed = !parts.iter().any(changes);
+            parts.retain(|&part| matches!(terms[part], Term::State(_)));
+            is_followed.then_some(parts)
+        })
+    }
+
+    pub(super) fn is_steady(&self, term: TermId) -> Result<bool, R::Error> {
+        Ok(self.varying_parts(term)?.is_some_and(|states| states.is_empty()))
+    }
+
+    pub(super) fn substituted(
+        &self,
+        mut term: TermId,
+        replacements: impl IntoIterator<Item = (TermId, TermId)>,
+    ) -> Result<TermId, R::Error> {
+        let (roots, replacements) = (std::slice::from_mut(&mut term), replacements.into_iter().collect());
+        self.rules.with_slicer(|slicer| slicer.terms.substitute(roots, replacements))?;
+        Ok(term)
+    }
+
+    /// The least and greatest change of an integer term in one `trip`, modulo its width.
+    pub fn change(
+        &self,
+        model: &Model,
+        term: TermId,
+        trip: &Arc<Context>,
+    ) -> Result<Option<(i128, i128)>, R::Error> {
+        let states = self.varying_parts(term)?.unwrap_or_default();
+        let updates: Option<Vec<_>> = states.iter().map(|&state| Some((state, model.next(state)?))).collect();
+        let Some(updates) = updates.filter(|updates| !updates.is_empty()) else { return Ok(None) };
+        let (after, width) = (self.substituted(term, updates)?, self.rules.term(term)?.1.bits());
+        let change = self.form(after)?.plus(&self.form(term)?, -1, width);
+        self.span_by_arms(&change, width, trip, MAX_SPLITS).map(Some)
+    }
+
+    /// Takes selects apart, so that the counter cancels in `select(p, i + 2, i + 5) - i`.
+    fn span_by_arms(
+        &self,
+        form: &Form,
+        width: u32,
+        context: &Arc<Context>,
+        splits: u32,
+    ) -> Result<(i128, i128), R::Error> {
+        let last_select = self.rules.with_slicer(|slicer| {
+            let select = |&(id, scale): &(TermId, i128)| match slicer.terms.plain(id)? {
+                (Opcode::Select, &[predicate, a, b]) => Some((id, scale, predicate, [a, b])),
+                _ => None,
+            };
+            form.terms.iter().filter_map(select).max()
+        })?;
+        let mut span: Option<(i128, i128)> = None;
+        if let Some((select, scale, predicate, arms)) = last_select.filter(|_| splits > 0) {
+            let rest = form.plus(&Form::atom(select), -scale, width);
+            for (truth, arm) in [Range::TRUE, Range::FALSE].into_iter().zip(arms) {
+                let Some(inner) = self.restricted(context, predicate, truth)? else { continue };
+                let with_arm = rest.plus(&self.form(arm)?, scale, width);
+                let (low, high) = self.span_by_arms(&with_arm, width, &Arc::new(inner), splits - 1)?;
+                span = Some(span.map_or((low, high), |other| (low.min(other.0), high.max(other.1))));
+            }
+        }
+        span.map_or_else(|| self.span(context, form), Ok)
+    }
+}
