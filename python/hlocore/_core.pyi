@@ -162,7 +162,7 @@ class Ranges:
     ) -> Ranges:
         """The `rules` bound an operation, narrow its operands by its result, and bound an opaque term."""
     def guarded(self, computation: int | None) -> Context:
-        """What holds whenever a computation runs, by the conditionals that lead to it. For `None`, nothing."""
+        """What holds whenever a computation runs, by the conditionals that lead to it. Or else nothing."""
     def trips(self, loop: int) -> tuple[int, int | None, bool]:
         """The bounds, and whether the loop never ends. They can cross for a loop that is never reached."""
     def limiting_inputs(self, loop: int) -> list[int]:

@@ -13,6 +13,7 @@ mod passes;
 mod ranges;
 mod reachability;
 mod reading;
+mod strings;
 mod terms;
 mod values;
 mod verify;

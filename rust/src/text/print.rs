@@ -6,39 +6,42 @@ use crate::ir::{
     Attribute, CompId, Form, InstId, Key, Module, Opcode, ShapeId, Value, WindowDimension, push_int,
     push_ints, push_separator,
 };
-use crate::parallel::{Stretch, map_shares};
+
+/// A smaller piece is not worth handing on.
+const LEAST_PIECE_BYTES: usize = 1 << 16;
+/// Few enough that joining them is linear even where each one moves the text before it.
+const PIECES: usize = 16;
 
 pub fn print_module(module: &Module) -> String {
-    let expected = module.source().len() + module.source().len() / 4;
-    let bytes_each = expected / module.instruction_id_limit().max(1);
-    let mut parts = map_shares(module, |share| {
-        let mut printer = Printer::new(module);
-        printer.shape_texts = vec![0..0; module.shapes.id_limit()];
-        let is_first =
-            |first: &Stretch| first.positions.start == 0 && first.computation == module.computations()[0];
-        if share.first().is_none_or(is_first) {
-            printer.out.reserve(expected);
-            printer.header();
-        } else {
-            printer
-                .out
-                .reserve(bytes_each * share.iter().map(|stretch| stretch.positions.len()).sum::<usize>());
-        }
-        for stretch in share {
-            printer.out.push_str(if stretch.positions.start == 0 { "\n" } else { "" });
-            printer.stretch(stretch);
-        }
-        printer.out
-    })
-    .into_iter();
-    let mut text = parts.next().unwrap_or_default();
-    text.extend(parts);
+    let mut text = String::new();
+    print_in_pieces(module, |piece| text.push_str(piece));
     text
+}
+
+/// Hands on the text a piece at a time, so that no second copy of the whole is made.
+pub fn print_in_pieces(module: &Module, mut take: impl FnMut(&str)) {
+    let piece_bytes = (module.source().len() / PIECES).max(LEAST_PIECE_BYTES);
+    let (mut printer, mut taken) = (Printer::new(module), 0);
+    printer.shape_spans = vec![0..0; module.shapes.id_limit()];
+    printer.out.reserve(2 * piece_bytes);
+    printer.header();
+    for &computation in module.computations() {
+        printer.out.push('\n');
+        printer.computation(computation, |out| {
+            // An edited module can be far longer than its source.
+            if out.len() >= piece_bytes.max(taken / PIECES) {
+                taken += out.len();
+                take(out);
+                out.clear();
+            }
+        });
+    }
+    take(&printer.out);
 }
 
 pub fn print_computation(module: &Module, computation: CompId) -> String {
     let mut printer = Printer::new(module);
-    printer.stretch(&Stretch { computation, positions: 0..module[computation].instructions.len() });
+    printer.computation(computation, |_| {});
     printer.out
 }
 
@@ -51,26 +54,26 @@ pub fn print_instruction(module: &Module, id: InstId) -> String {
 struct Printer<'a> {
     module: &'a Module,
     out: String,
-    /// Where `out` already holds each shape. Empty when printing only a part of the module.
-    shape_texts: Vec<std::ops::Range<usize>>,
+    shape_texts: String,
+    /// Where `shape_texts` already holds each shape. Empty when printing only a part of the module.
+    shape_spans: Vec<std::ops::Range<usize>>,
 }
 
 impl<'a> Printer<'a> {
     fn new(module: &'a Module) -> Self {
-        Self { module, out: String::new(), shape_texts: Vec::new() }
+        Self { module, out: String::new(), shape_texts: String::new(), shape_spans: Vec::new() }
     }
 
     fn shape(&mut self, id: ShapeId) {
-        match self.shape_texts.get_mut(id.index()) {
-            Some(earlier) if earlier.start < earlier.end => self.out.extend_from_within(earlier.clone()),
-            slot => {
-                let start = self.out.len();
-                self.module.shapes.write(id, &mut self.out);
-                if let Some(slot) = slot {
-                    *slot = start..self.out.len();
-                }
-            }
+        let Some(span) = self.shape_spans.get_mut(id.index()) else {
+            return self.module.shapes.write(id, &mut self.out);
+        };
+        if span.start == span.end {
+            span.start = self.shape_texts.len();
+            self.module.shapes.write(id, &mut self.shape_texts);
+            span.end = self.shape_texts.len();
         }
+        self.out.push_str(&self.shape_texts[span.clone()]);
     }
 
     fn name(&mut self, name: &str) {
@@ -108,21 +111,18 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn stretch(&mut self, Stretch { computation: id, positions }: &Stretch) {
-        let (module, computation) = (self.module, &self.module[*id]);
-        if positions.start == 0 {
-            self.opening(*id);
-        }
-        for instruction in module.walk_names(&computation.instructions[positions.clone()]) {
+    fn computation(&mut self, id: CompId, mut after_line: impl FnMut(&mut String)) {
+        let (module, computation) = (self.module, &self.module[id]);
+        self.opening(id);
+        for instruction in module.walk_names(&computation.instructions) {
             self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
             self.instruction(instruction);
             self.out.push('\n');
+            after_line(&mut self.out);
         }
-        if positions.end == computation.instructions.len() {
-            self.out.push('}');
-            self.attributes(module.computation_attributes(*id));
-            self.out.push('\n');
-        }
+        self.out.push('}');
+        self.attributes(module.computation_attributes(id));
+        self.out.push('\n');
     }
 
     fn opening(&mut self, id: CompId) {

@@ -12,12 +12,16 @@ use std::ops::Index;
 
 pub use few_leaves::FewLeaves;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
 pub use program::{Knowable, Program};
 pub use slicer::{ANY, Place, Slicer, Slices, Slot};
 use smallvec::SmallVec;
 
 use crate::eval::{Scalar, ScalarOp};
 use crate::ir::{CompId, ElementType, Opcode};
+
+/// Most terms are made of fewer than this many.
+const USUAL_SIZE: usize = 28;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TermId(pub u32);
@@ -46,16 +50,13 @@ impl Term {
 }
 
 #[derive(Default)]
-pub struct Terms {
-    terms: Vec<(Term, ElementType)>,
-    ids: HashMap<(Term, ElementType), TermId>,
-}
+pub struct Terms(IndexSet<(Term, ElementType), foldhash::fast::RandomState>);
 
 impl Index<TermId> for Terms {
     type Output = Term;
 
     fn index(&self, id: TermId) -> &Term {
-        &self.terms[id.0 as usize].0
+        &self.0[id.0 as usize].0
     }
 }
 
@@ -77,11 +78,7 @@ pub fn apply_exactly(op: ScalarOp, operands: &[Scalar]) -> Option<Scalar> {
 
 impl Terms {
     pub fn intern(&mut self, term: Term, ty: ElementType) -> TermId {
-        let terms = &mut self.terms;
-        *self.ids.entry((term, ty)).or_insert_with_key(|entry| {
-            terms.push(entry.clone());
-            TermId(terms.len() as u32 - 1)
-        })
+        TermId(self.0.insert_full((term, ty)).0 as u32)
     }
 
     pub fn constant(&mut self, value: Scalar) -> TermId {
@@ -89,11 +86,11 @@ impl Terms {
     }
 
     pub fn contains(&self, id: TermId) -> bool {
-        (id.0 as usize) < self.terms.len()
+        (id.0 as usize) < self.0.len()
     }
 
     pub fn ty(&self, id: TermId) -> ElementType {
-        self.terms[id.0 as usize].1
+        self.0[id.0 as usize].1
     }
 
     pub fn value(&self, id: TermId) -> Option<Scalar> {
@@ -171,8 +168,9 @@ impl Terms {
         limit: usize,
         is_last: impl Fn(TermId) -> bool,
     ) -> Vec<TermId> {
-        let mut seen = HashSet::default();
-        let mut found: Vec<TermId> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
+        let mut seen = HashSet::with_capacity_and_hasher(USUAL_SIZE, Default::default());
+        let mut found = Vec::with_capacity(USUAL_SIZE);
+        found.extend(roots.into_iter().filter(|&root| seen.insert(root)));
         let mut next = 0;
         while let Some(&id) = found.get(next).filter(|&&id| found.len() <= limit && !is_last(id)) {
             found.extend(self[id].operands().iter().filter(|&&operand| seen.insert(operand)));

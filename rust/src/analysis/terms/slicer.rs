@@ -84,8 +84,8 @@ struct Task {
 pub struct Slicer<'m> {
     pub module: &'m Module,
     pub calls: &'m CallGraph,
-    pub terms: Terms,
-    tables: Tables,
+    pub terms: Box<Terms>,
+    tables: Box<Tables>,
 }
 
 struct Tables {
@@ -102,18 +102,30 @@ struct Tables {
     path_ids: HashMap<(i64, Path), Path>,
     /// Where each element starts among the bytes of a constant of this tuple shape.
     offsets: HashMap<ShapeId, Option<Vec<usize>>>,
+    /// Empty between questions, which share its memory.
+    stack: Vec<Task>,
 }
 
 /// What a slicer has found, apart from its module. It holds until that module is edited.
-pub struct Slices(Terms, Tables);
+pub struct Slices(Box<Terms>, Box<Tables>);
 
 impl Slices {
     pub fn new(keep_selects: bool) -> Self {
-        let (memo, short_loops, frame_ids, paths, path_ids, offsets) = Default::default();
+        let (memo, short_loops, frame_ids, paths, path_ids, offsets, stack) = Default::default();
         let frames = vec![(Frame::Anywhere, false)];
         Self(
-            Terms::default(),
-            Tables { keep_selects, memo, short_loops, frames, frame_ids, paths, path_ids, offsets },
+            Box::default(),
+            Box::new(Tables {
+                keep_selects,
+                memo,
+                short_loops,
+                frames,
+                frame_ids,
+                paths,
+                path_ids,
+                offsets,
+                stack,
+            }),
         )
     }
 
@@ -251,43 +263,44 @@ impl<'m> Slicer<'m> {
         let share = (1 << 20) + 8 * self.module.instruction_id_limit();
         let limit = self.tables.memo.len()
             + if self.tables.memo.len() < share { QUESTION_BUDGET } else { LAST_BUDGET };
-        let mut stack: Vec<Task> = Vec::new();
+        let mut stack = std::mem::take(&mut self.tables.stack);
         let mut wanted = Some((place, limit));
-        loop {
-            let answer = match wanted.take() {
-                Some((place, limit)) => match (self.tables.memo.get(&place), self.element_type(place)) {
-                    (Some(&known), _) => Some(known),
-                    (None, None) => None,
-                    (None, Some(ty)) => {
-                        let planned = if self.tables.memo.len() + stack.len() < limit {
-                            self.plan(place, ty)
-                        } else {
-                            None
-                        };
+        let answer = loop {
+            let answer = match (wanted.take(), stack.last_mut()) {
+                (Some((place, limit)), _) => {
+                    let known = self.tables.memo.get(&place).copied();
+                    if known.is_none()
+                        && let Some(ty) = self.element_type(place)
+                    {
+                        let has_room = self.tables.memo.len() + stack.len() < limit;
+                        let planned = if has_room { self.plan(place, ty) } else { None };
                         let (recipe, needs) = planned.unwrap_or_else(|| (Recipe::Copy, Places::new()));
                         stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
                         continue;
                     }
-                },
-                None => {
-                    let task = stack.last_mut()?;
+                    known
+                }
+                (None, None) => break None,
+                (None, Some(task)) => {
                     wanted = self.next_need(task);
                     if wanted.is_some() {
                         continue;
                     }
-                    let task = stack.pop()?;
-                    let term = self.combine(&task).filter(|&term| self.terms.ty(term) == task.ty);
+                    let term = self.combine(task).filter(|&term| self.terms.ty(term) == task.ty);
                     let term = term.unwrap_or_else(|| self.terms.intern(Term::Opaque(task.place), task.ty));
                     self.tables.memo.insert(task.place, term);
+                    stack.truncate(stack.len() - 1);
                     Some(term)
                 }
             };
             match (stack.last_mut(), answer) {
-                (None, _) => return answer,
+                (None, _) => break answer,
                 (Some(task), Some(term)) => task.found.push(term),
                 (Some(task), None) => task.give_up(),
             }
-        }
+        };
+        self.tables.stack = stack;
+        answer
     }
 
     /// The next place that `task` has to visit, and the limit for that visit.
