@@ -92,13 +92,15 @@ def _operand_arrays(
     instruction: Instruction, portable: bool
 ) -> list[tuple[int, tuple[int, ...], Shape]] | None:
     """The operand number, path and shape of each array, or `None` if the instruction is not to be run."""
+    if portable and not _has_one_order(instruction):
+        return None
     operands = instruction.operands
     if (
         _count(instruction.shape) > MOST_ELEMENTS
         or sum(_count(each.shape) for each in operands) > MOST_ELEMENTS
     ):
         return None
-    if portable and not _is_portable(instruction):
+    if portable and not _is_all_integers(instruction):
         return None
     return [(i, path, leaf) for i, operand in enumerate(operands) for path, leaf in leaves(operand.shape)]
 
@@ -134,13 +136,18 @@ def _count(shape: Shape) -> float:
     return sum(math.inf if each is None else math.prod(each) for each in sizes)
 
 
-def _is_portable(instruction: Instruction) -> bool:
-    """Whether every backend gives one result: no float is involved, and no order is left open."""
-    opcode, attributes = instruction.opcode, instruction.attributes
-    if opcode == "while" or (opcode == "scatter" and not attributes.get("unique_indices")):
-        return False
-    if opcode == "sort" and len(instruction.operands) > 1 and not attributes.get("is_stable"):
-        return False
+def _has_one_order(instruction: Instruction) -> bool:
+    """Whether every backend takes the elements in the same order. A loop may hold anything."""
+    match instruction.opcode:
+        case "scatter":
+            return bool(instruction.attributes.get("unique_indices"))
+        case "sort":
+            return len(instruction.operands) <= 1 or bool(instruction.attributes.get("is_stable"))
+        case opcode:
+            return opcode != "while"
+
+
+def _is_all_integers(instruction: Instruction) -> bool:
     inner = [each for callee in instruction.called_computations for each in callee.instructions]
     return not any(each.called_computations for each in inner) and all(
         is_integer(leaf.element_type)
