@@ -86,32 +86,42 @@ def _loop(n):
     )
 
 
-def control_flow(count):
-    """About `count` instructions, in a chain of counted loops and conditionals.
-
-    The conditionals are constant, cheap and indexed in turn. All carry one unused value.
-    """
+def _chain(count, with_loops):
+    """The conditionals are constant, cheap and indexed in turn. All carry one unused value."""
     selectors, parts = ["%yes", "%flag", "%index"], ["HloModule chain\n"]
     entry = [
         f"  %a.0 = {ARRAY} parameter(0)\n  %b.0 = {ARRAY} parameter(1)\n  %flag = pred[] parameter(2)\n"
         "  %index = s32[] parameter(3)\n  %yes = pred[] constant(true)\n  %zero = s32[] constant(0)\n"
     ]
-    for n in range(1, count // 30 + 1):
-        parts += [_branch(f"left_{n}", "negate"), _branch(f"right_{n}", "abs"), _loop(n)]
+    for n in range(1, count + 1):
+        parts += [_branch(f"left_{n}", "negate"), _branch(f"right_{n}", "abs")]
         branches = f"true_computation=%left_{n}, false_computation=%right_{n}"
         if selectors[n % 3] == "%index":
             branches = f"branch_computations={{%left_{n}, %right_{n}}}"
         entry.append(
             f"  %in.{n} = {PAIR} tuple(%a.{n - 1}, %b.{n - 1})\n"
-            f"  %out.{n} = {PAIR} conditional({selectors[n % 3]}, %in.{n}, %in.{n}), "
-            f"{branches}\n"
+            f"  %out.{n} = {PAIR} conditional({selectors[n % 3]}, %in.{n}, %in.{n}), {branches}\n"
             f"  %b.{n} = {ARRAY} get-tuple-element(%out.{n}), index=1\n"
-            f"  %c.{n} = {ARRAY} get-tuple-element(%out.{n}), index=0\n"
-            f"  %start.{n} = {STATE} tuple(%zero, %c.{n})\n"
-            f"  %loop.{n} = {STATE} while(%start.{n}), condition=%more_{n}, body=%body_{n}\n"
-            f"  %a.{n} = {ARRAY} get-tuple-element(%loop.{n}), index=1\n"
+            f"  %{'c' if with_loops else 'a'}.{n} = {ARRAY} get-tuple-element(%out.{n}), index=0\n"
         )
+        if with_loops:
+            parts.append(_loop(n))
+            entry.append(
+                f"  %start.{n} = {STATE} tuple(%zero, %c.{n})\n"
+                f"  %loop.{n} = {STATE} while(%start.{n}), condition=%more_{n}, body=%body_{n}\n"
+                f"  %a.{n} = {ARRAY} get-tuple-element(%loop.{n}), index=1\n"
+            )
     return "".join([*parts, "\nENTRY %main {\n", *entry, "}\n"])
+
+
+def control_flow(count):
+    """About `count` instructions, in a chain of counted loops and conditionals."""
+    return _chain(count // 30, with_loops=True)
+
+
+def conditional_chain(count):
+    """A chain of `count` conditionals."""
+    return _chain(count, with_loops=False)
 
 
 GENERATORS = (one_computation, many_computations, control_flow)

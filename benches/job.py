@@ -20,12 +20,18 @@ def evaluate(module):
     return hlocore.evaluate(module, *seeded_arguments(module.entry, 0))
 
 
+def reachability(module):
+    """Like XLA's side, it keeps one map at a time."""
+    for computation in module.computations:
+        computation.reachability()
+
+
 STAGES = {
     "verify": hlocore.Module.verify,
     "loops": hlocore.analyze_loops,
     "passes": lambda module: hlocore.simplify(module, PASSES),
     "print": hlocore.Module.to_text,
-    "reachability": lambda module: [computation.reachability() for computation in module.computations],
+    "reachability": reachability,
     "cost": hlocore.cost,
     "evaluate": evaluate,
 }

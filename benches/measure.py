@@ -25,12 +25,10 @@ class Figures:
     """The least of each figure over the runs."""
 
     seconds: dict = field(default_factory=dict)
-    peaks: dict = field(default_factory=dict)
     loaded: int | None = None
 
-    def add(self, seconds, peaks=(), loaded=None):
-        for own, new in ((self.seconds, seconds), (self.peaks, dict(peaks))):
-            own.update({stage: min(value, own.get(stage, value)) for stage, value in new.items()})
+    def add(self, seconds, loaded=None):
+        self.seconds.update({stage: min(new, self.seconds.get(stage, new)) for stage, new in seconds.items()})
         self.loaded = min(filter(None, (self.loaded, loaded)), default=None)
 
     @property
@@ -72,7 +70,7 @@ def command_seconds(command):
     return seconds(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
 
 
-def compare(name, path, rounds, xla_rounds, further=("reachability",)):
+def compare(name, path, rounds, xla_rounds):
     """The two sides take turns, so that a busy spell of the machine falls on both."""
     print(f"measuring {name}", file=sys.stderr)
     data, module = path.read_bytes(), hlocore.load(path)
@@ -80,17 +78,17 @@ def compare(name, path, rounds, xla_rounds, further=("reachability",)):
     is_fair = not has_large_elided_constants(module)
     has_map = max(each.instruction_count for each in module.computations) <= LARGEST_FOR_XLA
     for turn in range(rounds):
-        found.all_cores.add(**_run(path, JOB[1:]))
+        found.all_cores.add(run_job(path, JOB[1:])["seconds"])
         with one_core():
-            found.ours.add(**_run(path, JOB[1:]))
-            run = _run(path, further)
-            found.ours.add(*({stage: run[kind][stage] for stage in further} for kind in ("seconds", "peaks")))
+            run = run_job(path, JOB[1:])
+            found.ours.add(run["seconds"], run["loaded"])
+            found.ours.add({"reachability": run_job(path, ["reachability"])["seconds"]["reachability"]})
             if is_fair and turn < xla_rounds:
                 is_fair = _add_xla(found.theirs, path, has_map and turn < 2)
     return found
 
 
-def _run(path, stages):
+def run_job(path, stages):
     command = [sys.executable, Path(__file__).with_name("job.py"), path, *stages]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 

@@ -9,7 +9,6 @@ from measure import JOB, compare
 from tables import Table, figure, ms, ratio
 
 STAGES = (*JOB, "reachability")
-FURTHER = ("reachability", "cost", "evaluate")
 POWERS = (4, 5, 6)
 
 
@@ -34,20 +33,15 @@ def of_files(paths, scratch, rounds):
 
 
 def generated(scratch, rounds):
-    found, growth = [], []
+    found = []
     for make in cases.GENERATORS:
         for power in POWERS:
             (scratch / "module.hlo").write_text(make(10**power))
             name, xla_rounds = f"{make.__name__} 10^{power}", 1 if power == POWERS[-1] else min(rounds, 2)
-            found.append(compare(name, scratch / "module.hlo", rounds, xla_rounds, FURTHER))
-        small, large = found[-2].ours, found[-1].ours
-        for kind, unit in (("seconds", "time"), ("peaks", "memory")):
-            pairs = ((getattr(large, kind)[stage], getattr(small, kind)[stage]) for stage in (*JOB, *FURTHER))
-            growth.append([f"{make.__name__}, {unit}", *(figure(ratio(*pair)) for pair in pairs)])
+            found.append(compare(name, scratch / "module.hlo", rounds, xla_rounds))
     return [
         _job_table("Whole job, generated", found, with_mean=False),
         _stage_table("Stages, generated", found, with_mean=False),
-        Table(["Growth from 10^5 to 10^6", *JOB, *FURTHER], growth),
     ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import batch
 import corpus
 import evaluator
+import growth
 import modules
 import startup
 from tables import write_into
@@ -15,6 +16,7 @@ from tables import write_into
 SECTIONS = {
     "dumps": modules.real_dumps,
     "generated": modules.generated,
+    "growth": growth.tables,
     "evaluation": evaluator.tables,
     "batch": batch.tables,
     "startup": startup.tables,

@@ -124,7 +124,7 @@ def python_lines():
 
 def actions(command):
     parser = argparse.ArgumentParser(add_help=False)
-    _cli._SUBCOMMANDS[command].add_arguments(parser)
+    _cli._subcommand(command).add_arguments(parser)
     return parser._actions
 
 

@@ -132,7 +132,7 @@ def _loop(module: Module, facts: Facts, indices: dict[int, int], cost: Fields | 
     file, line, _, function = graph.innermost_frame(facts.instruction)
     return {
         **place(instruction),
-        "parents": [indices[parent] for parent in facts.parents],
+        "parents": [indices[parent] for parent in facts.found.parents],
         "trip_count": facts.lower if facts.lower == facts.upper else None,
         "lower_bound": facts.lower,
         "upper_bound": facts.upper,
@@ -141,7 +141,7 @@ def _loop(module: Module, facts: Facts, indices: dict[int, int], cost: Fields | 
         "depends_on": [place(Instruction(module, id)) for id in facts.depends_on],
         "annotated_trip_count": noted,
         "contradicts_annotation": noted is not None and not facts.allows(noted),
-        "induction_index": facts.induction_index,
+        "induction_index": facts.found.induction_index,
         "auxiliary_indices": auxiliary_indices(graph, facts.instruction),
         "source": {
             "file": file,

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from . import _core
 from ._handles import Computation, Instruction, Module
 from ._pickles import stored
 from ._shape import Shape
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _WINDOW_FIELDS = ("size", "stride", "pad", "lhs_dilate", "rhs_dilate", "rhs_reversal")
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
@@ -18,7 +20,7 @@ _FLOAT = re.compile(r"-?([0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?|inf|nan)")
 _INTEGER_LISTS = re.compile(r"\{[-0-9{},\s]*\}")
 
 
-class ReadOnly(Mapping[str, Any]):
+class ReadOnly(Mapping[str, "Any"]):
     """A mapping that cannot be changed. Unlike a `MappingProxyType`, it can be pickled."""
 
     __slots__ = ("_items",)
@@ -78,6 +80,8 @@ def _plain(text: str) -> Any:
     if _FLOAT.fullmatch(text):
         return float(text)
     if _INTEGER_LISTS.fullmatch(text):
+        import json
+
         try:
             return _tuples(json.loads(text.replace("{", "[").replace("}", "]")))
         except (ValueError, RecursionError):
@@ -99,6 +103,8 @@ def _strings(text: str) -> Mapping[str, str]:
 
 
 def _backend_config(text: str) -> Any:
+    import json
+
     text = _core.unquote(text)
     try:
         return json.loads(text) if text.startswith("{") else text

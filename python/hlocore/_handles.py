@@ -119,7 +119,7 @@ class Module:
         if faults:
             raise VerificationError(faults)
 
-    def _instructions(self, ids: list[int]) -> tuple[Instruction, ...]:
+    def _instructions(self, ids: Iterable[int]) -> tuple[Instruction, ...]:
         return tuple([Instruction(self, id) for id in ids])
 
     def _own(self, handle: Computation | Instruction) -> int:

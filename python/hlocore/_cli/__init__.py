@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
+from importlib import import_module
+from types import ModuleType
 
 from .._core import __version__
 from .._errors import HloError
-from . import analyze, infer, print_text, run, simplify, types, verify
 from .terminal import report_error
 
-_SUBCOMMANDS = {
-    "analyze": analyze,
-    "infer": infer,
-    "print": print_text,
-    "simplify": simplify,
-    "verify": verify,
-    "run": run,
-    "types": types,
-}
+_SUBCOMMANDS = ("analyze", "infer", "print", "simplify", "verify", "run", "types")
 _INTERRUPTED = 130
+
+
+def command() -> int:
+    """`main` as a whole process, which spares the collector what lives as long as the process does."""
+    gc.freeze()
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -53,15 +55,28 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
     return argparse.HelpFormatter(prog, width=80)
 
 
+def _subcommand(name: str) -> ModuleType:
+    return import_module(".print_text" if name == "print" else f".{name}", __name__)
+
+
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        "hlocore", description="Read and analyse XLA HLO programs without XLA.", formatter_class=_formatter
+        "hlocore",
+        description="Read and analyse XLA HLO programs without XLA.",
+        formatter_class=_formatter,
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"hlocore {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, subcommand in _SUBCOMMANDS.items():
+    # Only the help and the errors of `hlocore` itself need more than the one that is named.
+    for name in [name for name in arguments[:1] if name in _SUBCOMMANDS] or _SUBCOMMANDS:
+        subcommand = _subcommand(name)
         subparser = subparsers.add_parser(
-            name, help=subcommand.HELP, description=subcommand.HELP, formatter_class=_formatter
+            name,
+            help=subcommand.HELP,
+            description=subcommand.HELP,
+            formatter_class=_formatter,
+            allow_abbrev=False,
         )
         subcommand.add_arguments(subparser)
         subparser.set_defaults(run=subcommand.run)

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from .._core import LoopFacts, Ranges
 
 
 class Facts:
+    """`found` holds what ranges do not change. Slots keep a module of many loops cheap for the collector."""
+
+    __slots__ = ("depends_on", "found", "infinite", "instruction", "lower", "method", "upper")
+
     def __init__(self, found: LoopFacts) -> None:
-        self.instruction, self.parents, self.unknowns = found.instruction, found.parents, found.unknowns
+        self.found, self.instruction, self.method = found, found.instruction, found.method
         self.lower, self.upper, self.infinite = found.lower, found.upper, found.infinite
-        self.method, self.counter, self.induction_index = found.method, found.counter, found.induction_index
-        self.depends_on: list[int] = []
+        self.depends_on: Sequence[int] = ()
 
     @property
     def may_gain_from_ranges(self) -> bool:

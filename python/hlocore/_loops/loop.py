@@ -56,16 +56,16 @@ class Loop:
     The first question after an edit analyses the module again.
     """
 
-    __slots__ = ("_analysis", "_instruction", "_module")
+    __slots__ = ("_analysis", "_id", "_module")
 
     def __init__(self, analysis: LoopAnalysis, id: int, /) -> None:
         self._analysis = analysis
         self._module = analysis.module
-        self._instruction = Instruction(analysis.module, id)
+        self._id = id
 
     @property
     def _facts(self) -> Facts:
-        facts = self._analysis.facts().get(self._instruction._id)
+        facts = self._analysis.facts().get(self._id)
         if facts is None:
             raise HloError("the loop is no longer in the module")
         return facts
@@ -73,7 +73,7 @@ class Loop:
     @property
     def instruction(self) -> Instruction:
         """The `while` instruction."""
-        return self._instruction
+        return Instruction(self._module, self._id)
 
     @property
     def trip_count(self) -> int | None:
@@ -100,17 +100,17 @@ class Loop:
     @locked
     def reason(self) -> str:
         """One sentence on how the count was found, or why it is not known."""
-        return explain(self._facts, self._instruction._module)
+        return explain(self._facts, self._module)
 
     @property
     def depends_on(self) -> tuple[Instruction, ...]:
         """The inputs that set the count, when nothing but their type limits it."""
-        return self._instruction._module._instructions(self._facts.depends_on)
+        return self._module._instructions(self._facts.depends_on)
 
     @property
     def annotated_trip_count(self) -> int | None:
         """The `known_trip_count` that XLA wrote into the dump. It can be wrong, and no proof uses it."""
-        return annotated_trip_count(self._instruction)
+        return annotated_trip_count(self.instruction)
 
     @property
     @locked
@@ -122,34 +122,34 @@ class Loop:
     @property
     def induction_index(self) -> int | None:
         """The tuple index of the one slot that the condition reads and the body updates from itself."""
-        return self._facts.induction_index
+        return self._facts.found.induction_index
 
     @property
     def auxiliary_indices(self) -> tuple[int, ...]:
         """The tuple indices of the slots that the body updates by arithmetic with constants alone."""
-        return tuple(_core.auxiliary_indices(self._instruction._module._graph, self._facts.instruction))
+        return tuple(_core.auxiliary_indices(self._module._graph, self._facts.instruction))
 
     @property
     def parents(self) -> tuple[Loop, ...]:
         """The loops directly around this one. There are several if they share the computation it is in."""
-        return tuple([Loop(self._analysis, id) for id in self._facts.parents])
+        return tuple([Loop(self._analysis, id) for id in self._facts.found.parents])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Loop):
             return NotImplemented
-        return self._analysis is other._analysis and self._instruction == other._instruction
+        return self._analysis is other._analysis and self._id == other._id
 
     def __hash__(self) -> int:
-        return hash(self._instruction)
+        return hash(self.instruction)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return stored("Loop", analysis=self._analysis, instruction=self._instruction)
+        return stored("Loop", analysis=self._analysis, instruction=self.instruction)
 
     @locked
     def __repr__(self) -> str:
-        if self._instruction._id not in self._analysis.facts():
+        if self._id not in self._analysis.facts():
             return "<removed Loop>"
-        return f"<Loop {self._instruction.name}: {describe_count(self._facts)}>"
+        return f"<Loop {self.instruction.name}: {describe_count(self._facts)}>"
 
 
 def analyze_loops(

@@ -5,6 +5,10 @@ from __future__ import annotations
 from .._handles import Instruction, Module
 from .facts import Facts
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
 _MOST_NAMED = 3
 
 
@@ -28,7 +32,7 @@ def _name(unknown: Instruction) -> str:
     return name if name.startswith(kind) else f"{kind} {name}"
 
 
-def _dependence(module: Module, unknowns: list[int]) -> str:
+def _dependence(module: Module, unknowns: Sequence[int]) -> str:
     if not unknowns:
         return "state that cannot be followed from trip to trip"
     others = len(unknowns) - _MOST_NAMED
@@ -38,7 +42,7 @@ def _dependence(module: Module, unknowns: list[int]) -> str:
 
 
 def explain(facts: Facts, module: Module) -> str:
-    unknowns, inputs = facts.unknowns, facts.depends_on
+    unknowns, inputs = facts.found.unknowns, facts.depends_on
     if facts.method == "malformed":
         return "The condition or the body is missing, or does not fit the loop's state."
     if facts.method == "over budget":
@@ -51,10 +55,10 @@ def explain(facts: Facts, module: Module) -> str:
         source = f"the range of {_dependence(module, unknowns)}" if unknowns else "what the callers pass"
         return f"The {'count follows' if facts.lower == facts.upper else 'bounds follow'} from {source}."
     stepped = facts.method == "stepping"
-    if facts.counter is None:
+    if facts.found.counter is None:
         basis = "Stepping the state" if stepped else "Solving the condition"
     else:
-        start, step = facts.counter
+        start, step = facts.found.counter
         basis = f"{'Stepping' if stepped else 'Solving for'} a counter from {start:,} by {step:,}"
     if facts.infinite:
         return f"{basis} shows that the condition never turns false."

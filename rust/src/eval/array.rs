@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::{Budget, EvalError, Reservation, Result, Scalar};
@@ -124,6 +125,16 @@ pub fn write(bytes: &mut [u8], width: usize, index: usize, bits: Bits) {
 }
 
 impl Array {
+    /// Starts to load the buffer, or else the first `elements`, which takes a read of the buffer.
+    #[inline]
+    pub(super) fn prefetch(&self, elements: bool) {
+        match &self.storage {
+            Storage::Dense(buffer) if elements => prefetch_index(&buffer.words, 0),
+            Storage::Dense(buffer) => prefetch_index(std::slice::from_ref(&**buffer), 0),
+            Storage::Splat(_) => {}
+        }
+    }
+
     /// An array whose elements are all `bits`. It takes no memory until it is made dense.
     #[inline]
     pub fn splat(ty: ElementType, dims: &[usize], bits: Bits) -> Self {

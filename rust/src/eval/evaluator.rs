@@ -68,7 +68,7 @@ impl<'a> Evaluator<'a> {
         while let Some((next, has_callees)) = pending.pop() {
             let instructions = &module[next].instructions;
             if has_callees {
-                instructions.iter().try_for_each(|&id| self.verify(id))?;
+                module.walk(instructions).try_for_each(|id| self.verify(id))?;
                 let plan = Plan::new(module, next, &plans);
                 plans.insert(next, Rc::new(plan));
             } else if !plans.contains_key(&next) {

@@ -3,15 +3,20 @@
 use std::mem::take;
 use std::rc::Rc;
 
+use prefetch_index::prefetch_index;
+
 use super::budget::DISPATCH_STEPS;
 use super::ops::{self, elementwise::convert, strided::resized};
 use super::plan::Plan;
 use super::program::Program;
 use super::{Array, EvalError, Evaluator, Literal, Result, Scalar, Sizes};
-use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId};
+use crate::ir::{CompId, InstId, Key, Module, Opcode, Shape, ShapeId};
 
 /// How often kernels such as `reduce` may re-enter the interpreter, which uses the native stack.
 const MAX_DEPTH: u32 = 32;
+/// The values of a shorter plan are in the cache already.
+const CACHED_STEPS: usize = 1 << 13;
+const STEPS_AHEAD: usize = 3;
 
 struct Frame {
     plan: Rc<Plan>,
@@ -38,9 +43,6 @@ enum Continuation {
 }
 
 /// The slots of all frames lie end to end, and each step appends its result.
-/// How far ahead operands are loaded, which matters once a computation outgrows the cache.
-const STEPS_AHEAD: usize = 4;
-
 struct Machine<'a> {
     evaluator: &'a Evaluator<'a>,
     frames: Vec<Frame>,
@@ -109,6 +111,28 @@ impl Evaluator<'_> {
     }
 }
 
+impl Frame {
+    /// A slot leads to a buffer, and that to the elements. Each is loaded a few steps before the next.
+    fn prefetch(&self, module: &Module, slots: &[Literal]) {
+        let ahead = |turns: usize| self.plan.steps.get(self.next_step + turns * STEPS_AHEAD).into_iter();
+        for step in ahead(3) {
+            for (operand, &id) in step.operands.iter().zip(module.operands(step.id)) {
+                // A value may lie across two cache lines.
+                prefetch_index(slots, operand.slot as usize);
+                prefetch_index(slots, operand.slot as usize + 1);
+                module.prefetch(id);
+            }
+        }
+        for turns in [2, 1] {
+            for operand in ahead(turns).flat_map(|step| &step.operands) {
+                if let Some(Literal::Array(array)) = slots.get(operand.slot as usize) {
+                    array.prefetch(turns == 1);
+                }
+            }
+        }
+    }
+}
+
 impl Machine<'_> {
     fn finish(&mut self) -> Result<Literal> {
         let evaluator = self.evaluator;
@@ -118,11 +142,8 @@ impl Machine<'_> {
                 continue;
             };
             frame.next_step += 1;
-            if let Some(later) = frame.plan.steps.get(frame.next_step + STEPS_AHEAD) {
-                for (operand, &id) in later.operands.iter().zip(evaluator.module.operands(later.id)) {
-                    prefetch_index::prefetch_index(&self.slots, frame.base + operand.slot as usize);
-                    evaluator.module.prefetch(id);
-                }
+            if frame.plan.steps.len() > CACHED_STEPS {
+                frame.prefetch(evaluator.module, &self.slots[frame.base..]);
             }
             evaluator.budget.spend(DISPATCH_STEPS)?;
             let id = step.id;

@@ -39,6 +39,26 @@ pub(super) struct Plan {
     has_side_effect: bool,
 }
 
+/// The slot of each live instruction of one computation.
+struct Slots {
+    first: u32,
+    /// Unless the computation was edited, its ids are consecutive and all lie here.
+    near: Vec<Option<u32>>,
+    far: HashMap<InstId, Option<u32>>,
+}
+
+impl Slots {
+    fn new(ids: &[InstId]) -> Self {
+        Self { first: ids.first().map_or(0, |id| id.0), near: vec![None; ids.len()], far: HashMap::default() }
+    }
+
+    fn of(&mut self, id: InstId) -> &mut Option<u32> {
+        self.near
+            .get_mut(id.0.wrapping_sub(self.first) as usize)
+            .unwrap_or_else(|| self.far.entry(id).or_default())
+    }
+}
+
 impl Plan {
     /// `plans` has to hold the computation's callees.
     pub fn new(module: &Module, id: CompId, plans: &Plans) -> Self {
@@ -51,37 +71,36 @@ impl Plan {
         };
         let effects: Vec<_> =
             computation.instructions.iter().copied().filter(|&id| has_side_effect(id)).collect();
-        // The keys are the live instructions.
-        let mut slots: HashMap<InstId, u32> =
-            effects.iter().chain([&computation.root]).map(|&id| (id, 0)).collect();
+        let mut slots = Slots::new(&computation.instructions);
+        effects.iter().chain([&computation.root]).for_each(|&id| *slots.of(id) = Some(0));
         let mut readers = HashMap::<InstId, Vec<InstId>>::default();
         let mut pending = Vec::new();
         for &id in computation.instructions.iter().rev() {
-            if slots.contains_key(&id) {
-                slots.extend(module.operands(id).iter().map(|&operand| (operand, 0)));
+            if slots.of(id).is_some() {
+                module.operands(id).iter().for_each(|&operand| *slots.of(operand) = Some(0));
                 match (module[id].opcode, module.operands(id)) {
                     (Opcode::GetTupleElement, &[tuple]) => readers.entry(tuple).or_default().push(id),
                     _ => pending.push(id),
                 }
             }
         }
-        let parameters = computation.parameters.len();
-        let unused_parameters =
-            (0..parameters).filter(|&n| !slots.contains_key(&computation.parameters[n])).collect();
-        slots.extend(computation.parameters.iter().copied().zip(0..));
+        let (parameters, mut unused_parameters) = (computation.parameters.len(), Vec::new());
+        for (number, &id) in computation.parameters.iter().enumerate() {
+            unused_parameters.extend(slots.of(id).replace(number as u32).is_none().then_some(number));
+        }
 
         // A tuple is taken apart as soon as it exists, so that it does not keep its elements shared.
-        let mut steps = Vec::with_capacity(slots.len());
+        let mut steps = Vec::with_capacity(pending.len());
         while let Some(id) = pending.pop() {
             pending.extend(readers.remove(&id).unwrap_or_default());
             if module[id].opcode != Opcode::Parameter {
-                let operands =
-                    module.operands(id).iter().map(|id| Use { slot: slots[id], is_last: false }).collect();
-                slots.insert(id, (parameters + steps.len()) as u32);
+                let used = |&id| Use { slot: slots.of(id).unwrap_or_default(), is_last: false };
+                let operands = module.operands(id).iter().map(used).collect();
+                *slots.of(id) = Some((parameters + steps.len()) as u32);
                 steps.push(Step { id, operands, constant: OnceCell::new() });
             }
         }
-        let root = slots[&computation.root] as usize;
+        let root = slots.of(computation.root).unwrap_or_default() as usize;
         let mut is_needed = vec![false; parameters + steps.len()];
         is_needed[root] = true;
         for operand in steps.iter_mut().rev().flat_map(|step| step.operands.iter_mut().rev()) {

@@ -15,32 +15,43 @@ const MOST_OPERANDS: usize = 4;
 impl Module {
     /// Yields `ids`, and gives `fetch` the operands of the one that is `distance` further on.
     #[inline]
-    pub(crate) fn walk_with<'a>(
+    fn walk_ahead<'a>(
         &'a self,
-        ids: &'a [InstId],
+        ids: impl ExactSizeIterator<Item = &'a InstId> + Clone + 'a,
         distance: usize,
         fetch: impl Fn(InstId) + 'a,
     ) -> impl Iterator<Item = InstId> + 'a {
-        let later = if ids.len() > CACHED_INSTRUCTIONS { &ids[distance..] } else { &[] };
-        ids.iter().enumerate().map(move |(place, &id)| {
-            if let Some(&later) = later.get(place) {
+        let mut later = ids.clone();
+        later.nth(if ids.len() > CACHED_INSTRUCTIONS { distance } else { usize::MAX });
+        ids.map(move |&id| {
+            if let Some(&later) = later.next() {
                 self.operands(later).iter().take(MOST_OPERANDS).for_each(|&operand| fetch(operand));
             }
             id
         })
     }
 
+    /// Yields `ids` from the last to the first, for work that reads a table by the operands' ids.
+    #[inline]
+    pub(crate) fn walk_back<'a, T>(
+        &'a self,
+        ids: &'a [InstId],
+        table: &'a [T],
+    ) -> impl Iterator<Item = InstId> + 'a {
+        self.walk_ahead(ids.iter().rev(), AHEAD, move |operand| prefetch_index(table, operand.index()))
+    }
+
     /// Yields `ids` for work that reads the operands' opcodes or shapes.
     #[inline]
     pub(crate) fn walk<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
-        self.walk_with(ids, AHEAD, |operand| self.prefetch(operand))
+        self.walk_ahead(ids.iter(), AHEAD, |operand| self.prefetch(operand))
     }
 
     /// Yields `ids` for work that reads the operands' names, which are one step further away.
     #[inline]
     pub(crate) fn walk_names<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
         let fetch_name = |operand: InstId| prefetch_index(self.source.as_bytes(), self[operand].name.start());
-        self.walk(ids).zip(self.walk_with(ids, AHEAD / 2, fetch_name)).map(|(id, _)| id)
+        self.walk(ids).zip(self.walk_ahead(ids.iter(), AHEAD / 2, fetch_name)).map(|(id, _)| id)
     }
 
     /// As many operands as `id` has, of the instructions that were made a little after it.
@@ -48,14 +59,6 @@ impl Module {
     pub(crate) fn operands_ahead(&self, id: InstId) -> &[InstId] {
         let own = self[id].operands.range();
         self.pools.operands.get(own.start + 2 * AHEAD..own.end + 2 * AHEAD).unwrap_or_default()
-    }
-
-    /// The operands of a few instructions that were made a little before `id`. None in a small computation.
-    #[inline]
-    pub(crate) fn operands_behind(&self, id: InstId) -> &[InstId] {
-        let end = self[id].operands.start().saturating_sub(AHEAD);
-        let is_large = self[self[id].computation].instructions.len() > CACHED_INSTRUCTIONS;
-        &self.pools.operands[if is_large { end.saturating_sub(AHEAD / 2) } else { end }..end]
     }
 
     #[inline]

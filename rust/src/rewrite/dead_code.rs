@@ -1,12 +1,15 @@
 //! `dce`: removes instructions that nothing uses, and computations that nothing calls.
 
+use std::cell::Cell;
+
 use foldhash::HashSet;
 
 use super::Rewriter;
-use crate::ir::{CompId, InstId, Key, Opcode, Value};
+use crate::ir::{CompId, InstId, Key, Module, Opcode, Value};
 
 pub fn remove(rewriter: &mut Rewriter<'_>) {
-    let mut is_used = vec![false; rewriter.instruction_id_limit()];
+    let mut uses = vec![0; rewriter.instruction_id_limit()];
+    let uses = Cell::from_mut(&mut uses[..]).as_slice_of_cells();
     let (mut unused, mut wasteful) = (Vec::<InstId>::new(), HashSet::default());
     for computation in rewriter.computations().to_vec().into_iter().rev() {
         let traits = rewriter.traits(computation);
@@ -18,28 +21,21 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
         if !traits.is_selected || rewriter[computation].is_removed {
             continue;
         }
-        // Most computations have nothing dead, and this scan spares them the links that edits need.
-        is_used[rewriter[computation].root.index()] = true;
-        for &id in rewriter[computation].instructions.iter().rev() {
-            rewriter.operands(id).iter().for_each(|operand| is_used[operand.index()] = true);
-            if !is_used[id.index()] && rewriter[id].opcode != Opcode::Parameter {
+        unused.clear();
+        uses[rewriter[computation].root.index()].set(1);
+        for id in rewriter.walk_back(&rewriter[computation].instructions, uses) {
+            rewriter.operands(id).iter().for_each(|operand| uses[operand.index()].update(|count| count + 1));
+            if uses[id.index()].get() == 0 && rewriter[id].opcode != Opcode::Parameter {
                 unused.push(id);
             }
         }
         let parameters = &rewriter[computation].parameters;
-        if traits.is_sealed && (!unused.is_empty() || parameters.iter().any(|id| !is_used[id.index()])) {
+        if traits.is_sealed && (!unused.is_empty() || parameters.iter().any(|id| uses[id.index()].get() == 0))
+        {
             wasteful.insert(computation);
         }
-        for id in unused.drain(..) {
-            let (has_side_effect, is_pinned) = (rewriter.has_side_effect(id), rewriter.is_pinned(id));
-            let constrains = constrains_a_live_value(rewriter, id);
-            if !rewriter.guard(has_side_effect, "side effect")
-                && !rewriter.guard(constrains, "sharding")
-                && !rewriter.guard(is_pinned, "control dependency")
-            {
-                rewriter.erase(id);
-                rewriter.record("unused value");
-            }
+        if !unused.is_empty() {
+            sweep(rewriter, computation, &unused, uses);
         }
     }
     if !wasteful.is_empty() {
@@ -53,14 +49,47 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
     }
 }
 
+/// Removes those of the `unused`, which run from last to first, that may go, and what only they keep alive.
+///
+/// Counting uses spares a computation the links that other edits need, and reads it in order.
+fn sweep(rewriter: &mut Rewriter<'_>, computation: CompId, unused: &[InstId], uses: &[Cell<u32>]) {
+    let (module, all) = (&**rewriter, &rewriter[computation].instructions);
+    let (mut unused, mut named) = (unused.iter().peekable(), HashSet::default());
+    let (mut dead, mut callees, mut guards, mut found) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    for id in module.walk_back(all, uses) {
+        let mut names_another = false;
+        named.extend(module.named_instructions(id).inspect(|_| names_another = true));
+        if uses[id.index()].get() > 0 || module[id].opcode == Opcode::Parameter {
+            continue;
+        }
+        let was_unused = unused.next_if_eq(&&id).is_some();
+        let guard = if rewriter.has_side_effect(id) {
+            Some("side effect")
+        } else if was_unused && constrains_a_live_value(module, id, uses) {
+            Some("sharding")
+        } else {
+            (names_another || named.contains(&id)).then_some("control dependency")
+        };
+        if let Some(guard) = guard {
+            guards.extend(was_unused.then_some(guard));
+            continue;
+        }
+        module.operands(id).iter().for_each(|operand| uses[operand.index()].update(|count| count - 1));
+        callees.extend(module.callees(id));
+        found += usize::from(was_unused);
+        dead.push(id);
+    }
+    guards.into_iter().for_each(|guard| _ = rewriter.guard(true, guard));
+    (0..found).for_each(|_| rewriter.record("unused value"));
+    rewriter.remove_all(computation, &dead);
+    callees.into_iter().for_each(|callee| rewriter.release(callee));
+}
+
 /// Whether `id` is a `Sharding` call on a value that is there without it. The partitioner reads those, used or not.
-fn constrains_a_live_value(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
-    rewriter.custom_call_target(id).is_some_and(|target| target == "Sharding")
-        && rewriter.operand(id, 0).is_some_and(|value| {
-            rewriter[value].opcode == Opcode::Parameter
-                || rewriter.is_root(value)
-                || rewriter.uses(value).len() > 1
-        })
+fn constrains_a_live_value(module: &Module, id: InstId, uses: &[Cell<u32>]) -> bool {
+    let is_live = |value: InstId| module[value].opcode == Opcode::Parameter || uses[value.index()].get() > 1;
+    module.custom_call_target(id).is_some_and(|target| target == "Sharding")
+        && module.operand(id, 0).is_some_and(is_live)
 }
 
 fn drop_unused_operands(rewriter: &mut Rewriter<'_>, fusion: InstId, body: CompId) {

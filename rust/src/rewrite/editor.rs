@@ -147,6 +147,16 @@ impl<'a> Editor<'a> {
         self.instruction_mut(id).is_removed = true;
     }
 
+    /// `remove` for many, users first. It leaves the computation without links if it has none.
+    pub(super) fn remove_all(&mut self, computation: CompId, ids: &[InstId]) {
+        if self.links.is_linked(computation) {
+            return ids.iter().for_each(|&id| self.remove(id));
+        }
+        let Module { instructions, computations, .. } = self.module;
+        ids.iter().for_each(|id| instructions[id.index()].is_removed = true);
+        computations[computation.index()].instructions.retain(|id| !instructions[id.index()].is_removed);
+    }
+
     /// Removes a computation that nothing calls.
     pub fn remove_computation(&mut self, id: CompId) {
         self.module.computations[id.index()].is_removed = true;

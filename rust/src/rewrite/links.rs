@@ -75,7 +75,7 @@ impl Links {
     }
 
     #[inline]
-    pub(super) fn prefetch(&self, id: InstId) {
+    fn prefetch(&self, id: InstId) {
         prefetch_index(&self.nodes, id.index());
     }
 

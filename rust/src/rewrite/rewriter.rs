@@ -169,11 +169,6 @@ impl<'a> Rewriter<'a> {
 
     fn erase_one(&mut self, id: InstId, operands: &mut Ids) {
         operands.extend_from_slice(self.operands(id));
-        // Dead code goes from the last instruction to the first.
-        for &operand in self.operands_behind(id) {
-            self.prefetch(operand);
-            self.links.prefetch(operand);
-        }
         self.remove(id);
         for callee in self.callees(id).collect::<SmallVec<[_; 4]>>() {
             self.release(callee);
