@@ -52,7 +52,7 @@ FILES = {
     "broken": "HloModule broken\nENTRY main {",
 }
 CALLS = {
-    "analyze": ["log -j 1 --step-budget 9 --assume x=0..1 --by " + " --by ".join(GROUPINGS), "broken -j 1"],
+    "analyze": ["log -j 1 --trip-budget 9 --assume x=0..1 --by " + " --by ".join(GROUPINGS), "broken -j 1"],
     "infer": ["log --module-index 0", "broken"],
     "simplify": ["log --module-index 0 --check", "broken"],
     "verify": ["log invalid broken"],

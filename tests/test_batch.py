@@ -92,10 +92,10 @@ def test_settings_reach_the_workers_and_the_records(tmp_path):
     fill(tmp_path, 1)[0].with_name("n.hlo").write_text(BOUNDED_BY_N)
     assume = {"n": (-5, -5), "typo": (0, float("inf"))}
     with pytest.warns(UserWarning, match="'typo', but no module") as warned:
-        found = list(hlo.analyze_many(tmp_path, assume=assume, step_budget=7))
+        found = list(hlo.analyze_many(tmp_path, assume=assume, trip_budget=7))
     assert (trips(found), len(warned)) == ([0, 5], 1)
-    assert found[0]["settings"] == {"assume": {"n": [-5, -5], "typo": [0, None]}, "step_budget": 7}
-    flags = ["--assume", "typo=0..inf", "--assume", "n=-5", "--step-budget", 7]
+    assert found[0]["settings"] == {"assume": {"n": [-5, -5], "typo": [0, None]}, "trip_budget": 7}
+    flags = ["--assume", "typo=0..inf", "--assume", "n=-5", "--trip-budget", 7]
     assert run("analyze", "--json", tmp_path, *flags)[1] == lines(found)
 
 
@@ -149,7 +149,7 @@ def test_a_wrong_call_fails_at_once():
     for wrong in (
         {"jobs": 0},
         {"by": "colour"},
-        {"step_budget": -1},
+        {"trip_budget": -1},
         {"assume": {"n": 3}},
         {"assume": {"n": (2, 1)}},
     ):

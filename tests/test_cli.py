@@ -53,7 +53,7 @@ NESTED = module(
 
 def test_version_and_wrong_calls():
     assert run("--version")[:2] == (0, f"hlocore {hlo.__version__}\n")
-    for arguments in ([], ["analyze"], ["dance"], ["analyze", "-", "--step-budget", "-1"]):
+    for arguments in ([], ["analyze"], ["dance"], ["analyze", "-", "--trip-budget", "-1"]):
         status, output, errors = run(*arguments)
         assert (status, output) == (2, "")
         assert "usage: hlocore" in errors
@@ -97,11 +97,11 @@ def test_json():
     assert outer["source"] == {"file": "train.py", "line": 42, "function": None, "op_name": None}
 
 
-def test_step_budget():
+def test_trip_budget():
     inside = "square = s32[] multiply(i, i)"
     text = module(loop("w", 600, inside, "add(square, one)"), start("w")).encode()  # 0, 1, 2, 5, 26, 677
     for budget, count in [(2, None), (100, 5)]:
-        (record,) = records(run("analyze", "--json", "--step-budget", budget, "-", stdin=text)[1])
+        (record,) = records(run("analyze", "--json", "--trip-budget", budget, "-", stdin=text)[1])
         assert record["loops"][0]["trip_count"] == count
 
 

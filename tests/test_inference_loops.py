@@ -369,10 +369,10 @@ def test_float_loops_from_an_assumed_start(ty, dtype):
     assert bounded >= 5
 
 
-def test_the_step_budget_limits_stepping_on_ranges():
+def test_the_trip_budget_limits_stepping_on_ranges():
     module, assume = float_loop("f32", "multiply", 2, "LT", 100), {"start": (1, 30)}
     for budget, bounds in [(0, (1, None)), (6, (2, None)), (7, (2, 7))]:
-        (loop,) = hlo.analyze_loops(module, assume=assume, step_budget=budget)
+        (loop,) = hlo.analyze_loops(module, assume=assume, trip_budget=budget)
         assert (loop.lower_bound, loop.upper_bound) == bounds
 
 

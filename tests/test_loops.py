@@ -50,7 +50,7 @@ def test_file_gets_the_answers_in_its_comments(path):
     ],
 )
 def test_counters_that_xla_gets_wrong_or_cannot_hold(row, trips):
-    assert_counts(counter(*row), trips, step_budget=0)
+    assert_counts(counter(*row), trips, trip_budget=0)
 
 
 @pytest.mark.parametrize("ty", ["s4", "u4"])
@@ -59,7 +59,7 @@ def test_every_four_bit_counter_has_a_closed_form(ty, direction):
     values = [wrap(ty, value) for value in range(16)]
     for start, limit, step in itertools.product(values, repeat=3):
         trips = simulate(start, lambda i: COMPARISONS[direction](i, limit), lambda i: wrap(ty, i + step))
-        assert_counts(counter(ty, start, direction, limit, step), trips, step_budget=0)
+        assert_counts(counter(ty, start, direction, limit, step), trips, trip_budget=0)
 
 
 @pytest.mark.parametrize("ty", ["s8", "u8", "s16", "u16"])
@@ -107,18 +107,18 @@ def test_random_pairs_of_counters_have_a_closed_form(ty):
             ),
             lambda s: (wrap(ty, s[0] + da), wrap(ty, s[1] - db)),
         )
-        assert_counts(text, trips, step_budget=0)
+        assert_counts(text, trips, trip_budget=0)
 
 
 def test_a_spent_budget_leaves_a_true_lower_bound():
     text = counter("f32", 0, "LT", 1000, 1)
     assert only_loop(text).trip_count == 1000
-    cut_short = only_loop(text, step_budget=10)
+    cut_short = only_loop(text, trip_budget=10)
     assert 10 < cut_short.lower_bound < 1000
     assert (cut_short.upper_bound, cut_short.infinite) == (None, False)
     assert "budget" in cut_short.reason
-    with pytest.raises(hlo.HloError, match="step budget"):
-        only_loop(text, step_budget=-1)
+    with pytest.raises(hlo.HloError, match="trip budget"):
+        only_loop(text, trip_budget=-1)
 
 
 def test_a_count_that_rests_on_subnormals_is_not_claimed():

@@ -40,7 +40,7 @@ def test_no_input_contradicts_a_bound():
     for seed in range(MODULES):
         program = Program(seed)
         module, runs = hlo.parse(program.text), program.simulate()
-        for loop in hlo.analyze_loops(module, step_budget=0) + hlo.analyze_loops(module, step_budget=2000):
+        for loop in hlo.analyze_loops(module, trip_budget=0) + hlo.analyze_loops(module, trip_budget=2000):
             for outcome, trips in runs[loop.instruction.name]:
                 assert not contradicts(loop, outcome, trips), (seed, loop, outcome, trips, program.text)
             if runs[loop.instruction.name]:
@@ -72,7 +72,7 @@ def test_a_damaged_module_that_parses_is_analysed():
             except hlo.ParseError:
                 continue
             text, analysed = candidate, analysed + 1
-            for loop in hlo.analyze_loops(module, step_budget=50):
+            for loop in hlo.analyze_loops(module, trip_budget=50):
                 assert loop.upper_bound is None or loop.lower_bound <= loop.upper_bound, text
                 assert loop.reason.endswith(".")
     assert analysed > 5 * MODULES

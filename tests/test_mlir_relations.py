@@ -41,8 +41,10 @@ def test_every_pair_gets_tensorflows_answer(answers):
         for name, ignore in [("cast", False), ("cast_ignoring_ref_of_a", True)]:
             expected = row[name] and parse(row[name])
             assert mlir.cast_compatible_type(a, b, ignore_ref_of_a=ignore) == expected, row
-            assert mlir.has_compatible_element_types(a, b, ignore) == (expected is not None), row
-            assert (mlir.cast_conflict(a, b, ignore) is None) == (expected is not None), row
+            assert mlir.has_compatible_element_types(a, b, ignore_ref_of_a=ignore) == (
+                expected is not None
+            ), row
+            assert (mlir.cast_conflict(a, b, ignore_ref_of_a=ignore) is None) == (expected is not None), row
         assert mlir.broadcast_compatible([a], [b]) == row["broadcast"], row
 
 

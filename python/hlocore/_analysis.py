@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ._core import DEFAULT_STEP_BUDGET, auxiliary_indices
+from ._assumptions import parameters_by_name
+from ._core import DEFAULT_TRIP_BUDGET, auxiliary_indices
 from ._cost import Cost, cost
 from ._cost.display import MEASURES
 from ._handles import Instruction, Module
@@ -27,16 +28,16 @@ class Settings(Record):
     A record's `form` is plain, with a private `section` for the report, or a brief with the JSON `encoded`.
     """
 
-    __slots__ = ("assume", "step_budget", "rules", "by", "form")  # noqa: RUF023 (the order of the fields)
+    __slots__ = ("assume", "trip_budget", "rules", "by", "form")  # noqa: RUF023 (the order of the fields)
     assume: Mapping[str, tuple[float, float]]
-    step_budget: int
+    trip_budget: int
     rules: Mapping[str, Any]
     by: tuple[str, ...]
     form: Literal["plain", "section", "encoded"]
 
     def assumed_in(self, module: Module) -> dict[str, tuple[float, float]]:
         """The assumptions about parameters that `module` has."""
-        names = {parameter.name for parameter in module.entry.parameters} if self.assume else set()
+        names = parameters_by_name(module) if self.assume else {}
         return {name: limits for name, limits in self.assume.items() if name in names}
 
     def field(self) -> Fields:
@@ -47,8 +48,8 @@ class Settings(Record):
                 name: [None if abs(end) == float("inf") else end for end in limits]
                 for name, limits in sorted(self.assume.items())
             }
-        if self.step_budget != DEFAULT_STEP_BUDGET:
-            changed["step_budget"] = self.step_budget
+        if self.trip_budget != DEFAULT_TRIP_BUDGET:
+            changed["trip_budget"] = self.trip_budget
         if self.by:
             changed["by"] = list(self.by)
         return {"settings": changed} if changed else {}
@@ -57,7 +58,7 @@ class Settings(Record):
 def module_record(origin: Origin, module: Module, settings: Settings) -> Fields:
     """The record of a module. It holds only what JSON can."""
     assume = settings.assumed_in(module)
-    weighed = cost(module, assume=assume, rules=settings.rules, step_budget=settings.step_budget)
+    weighed = cost(module, assume=assume, rules=settings.rules, trip_budget=settings.trip_budget)
     record = cost_record(origin, weighed, settings.by) | settings.field()
     if settings.form == "section":
         from ._report.section import section

@@ -78,12 +78,13 @@ class LoopFacts:
     method: str
     induction_index: int | None
     counter: tuple[int, int] | None
+    rounds: bool
     unknowns: list[int]
     parents: list[int]
 
-DEFAULT_STEP_BUDGET: int
+DEFAULT_TRIP_BUDGET: int
 
-def analyze_loops(terms: Terms, step_budget: int) -> list[LoopFacts]: ...
+def analyze_loops(terms: Terms, trip_budget: int) -> list[LoopFacts]: ...
 def auxiliary_indices(graph: Graph, id: int) -> list[int]: ...
 
 EVALUATION_STEP_BUDGET: int

@@ -65,10 +65,10 @@ def _mapping(items: dict[str, Any]) -> object:
     return ReadOnly(items)
 
 
-def _loop_analysis(module: Module, assume: Any, step_budget: int) -> object:
+def _loop_analysis(module: Module, assume: Any, trip_budget: int) -> object:
     from ._loops.loop import LoopAnalysis
 
-    return LoopAnalysis(module, assume, step_budget)
+    return LoopAnalysis(module, assume, trip_budget)
 
 
 def _value_inference(module: Module, assume: Any, rules: Mapping[str, Any]) -> object:

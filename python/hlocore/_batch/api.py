@@ -6,9 +6,11 @@ import operator
 import os
 
 from .._analysis import Settings
-from .._core import DEFAULT_STEP_BUDGET
+from .._assumptions import plain_assumptions
+from .._core import DEFAULT_TRIP_BUDGET
 from .._cost.cost import check_grouping
 from .._errors import HloError
+from .._loops.loop import checked_trip_budget
 from .inputs import Input, Inputs
 from .job import Outcome, analyze_input
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
     from distributed import Client
 
+    from .._assumptions import Assume
     from .._schema import Fields
     from .schedule import Workers
 
@@ -29,8 +32,8 @@ def analyze_many(
     *,
     jobs: int | None = None,
     executor: Executor | Client | None = None,
-    assume: Mapping[str, tuple[float, float]] | None = None,
-    step_budget: int = DEFAULT_STEP_BUDGET,
+    assume: Assume | None = None,
+    trip_budget: int = DEFAULT_TRIP_BUDGET,
     rules: Mapping[str, Any] | None = None,
     by: str | Iterable[str] = (),
 ) -> Generator[dict[str, Any], None, None]:
@@ -45,12 +48,10 @@ def analyze_many(
         raise HloError(f"the number of jobs has to be at least 1, not {jobs}")
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(f"expected an Executor or a Dask Client, but got {type(executor).__name__}")
-    if not 0 <= step_budget < 2**63:
-        raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
     inputs = Inputs(map(os.fsdecode, [paths] if isinstance(paths, str | bytes | os.PathLike) else paths))
     settings = Settings(
-        {name.removeprefix("%"): _limits(name, limits) for name, limits in (assume or {}).items()},
-        operator.index(step_budget),
+        plain_assumptions(assume),
+        checked_trip_budget(trip_budget),
         dict(rules or {}),
         (by,) if isinstance(by, str) else tuple(dict.fromkeys(by)),
         "plain",
@@ -58,17 +59,6 @@ def analyze_many(
     for key in settings.by:
         check_grouping(key)
     return _records(outcomes(iter(inputs), settings, jobs, executor, inputs.is_one_file), settings)
-
-
-def _limits(name: str, limits: Any) -> tuple[float, float]:
-    """Plain numbers, since records repeat them."""
-    try:
-        lowest, highest = (int(end) if hasattr(end, "__index__") else float(end) for end in limits)
-        if lowest <= highest:
-            return lowest, highest
-    except (TypeError, ValueError):
-        pass
-    raise HloError(f"the assumption for {name!r} has to be (lowest, highest), not {limits!r}")
 
 
 def _records(found: Generator[Outcome, None, None], settings: Settings) -> Generator[Fields, None, None]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from .. import _core
@@ -71,10 +72,15 @@ class Builder(Reduction):
         shape: ShapeLike,
         *,
         literal: ArrayLike | None = None,
-        backend_config: str | None = None,
+        backend_config: str | Mapping[str, object] | None = None,
         has_side_effect: bool = False,
     ) -> Op:
-        """Calls `target`, which only a backend knows. `literal` is an array, or a tuple of them."""
+        """Calls `target`, which only a backend knows. `literal` is an array, or a tuple of them.
+
+        A `backend_config` that is not text is written as JSON.
+        """
+        if not isinstance(backend_config, str | None):
+            backend_config = json.dumps(dict(backend_config))
         attributes = {
             "custom_call_target": quoted(target),
             "custom_call_has_side_effect": flag(has_side_effect),

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from .._analysis import Settings
 from .._batch.api import outcomes
 from .._batch.inputs import Inputs
-from .._core import DEFAULT_STEP_BUDGET
+from .._core import DEFAULT_TRIP_BUDGET
 from .._cost.cost import GROUPINGS
 from .._errors import HloError, ParseError
 from .._schema import encoded
@@ -36,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="a file, a folder, or - for standard input")
     parser.add_argument("--json", action="store_true", help="write one JSON record per line and module")
     parser.add_argument(
-        "--step-budget",
+        "--trip-budget",
         metavar="N",
         type=whole_number,
-        default=DEFAULT_STEP_BUDGET,
+        default=DEFAULT_TRIP_BUDGET,
         help="the most iterations to step through for a loop whose count has no closed form",
     )
     add_assume(parser)
@@ -90,13 +90,15 @@ def run(options: argparse.Namespace) -> int:
         options.output, options.json = None, True
     if options.resume and options.output is None:
         options.refuse("--resume needs --output FILE")
+    if (options.output or "").lower().endswith((".html", ".htm")):
+        options.refuse("--output writes JSON records; --html FILE writes a page")
     if options.html is not None:
         _check_html(options)
     sys.set_int_max_str_digits(0)  # Nested loops multiply their counts.
     by = tuple(dict.fromkeys(options.by))
     writes_json = options.json or options.output is not None
     form = "section" if options.html is not None else "encoded" if writes_json else "plain"
-    settings = Settings(dict(options.assume), options.step_budget, {}, by, form)
+    settings = Settings(dict(options.assume), options.trip_budget, {}, by, form)
     inputs = Inputs(options.paths)
     report = _Report(settings, options.json, with_table=not (options.json or inputs.is_one_file))
     with ExitStack() as stack:

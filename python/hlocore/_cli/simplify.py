@@ -97,10 +97,10 @@ def _simplify(options: argparse.Namespace, names: list[str]) -> int:
 
     is_piped = not options.json and options.output in (None, _STANDARD_OUTPUT)
     if is_piped and not differs:
-        print_text.write(module.to_text())
+        print_text.write(module)
         sys.stdout.flush()
     elif options.output is not None and not differs:
-        _save(module, options.output)
+        print_text.save(module, options.output)
 
     if options.json:
         print(records.simplified(inputs.origin(options), _fields(module, before, after, result, comparison)))
@@ -125,18 +125,6 @@ def _warn_of_absent_threads(module: Module, names: list[str]) -> None:
     for name in sorted(set(names) - present):
         warning = f"--execution-thread names {name}, but the module has only {', '.join(sorted(present))}"
         print(f"warning: {visible(warning)}", file=sys.stderr)
-
-
-def _save(module: Module, path: str) -> None:
-    from .output_files import replacing
-
-    data = module.to_text().encode()
-    if path.endswith(".gz"):
-        import gzip
-
-        data = gzip.compress(data, compresslevel=6, mtime=0)
-    with replacing(path) as stream:
-        stream.write(data)
 
 
 def _sizes(module: Module) -> dict[str, int]:

@@ -37,7 +37,9 @@ def _comparison(first: str, second: str) -> dict[str, object]:
     from .. import mlir
 
     a, b = mlir.parse_type(first), mlir.parse_type(second)
-    refined, ignoring_ref = (mlir.cast_compatible_type(a, b, ignore) for ignore in (False, True))
+    refined, ignoring_ref = (
+        mlir.cast_compatible_type(a, b, ignore_ref_of_a=ignore) for ignore in (False, True)
+    )
     return {
         "a": str(a),
         "b": str(b),

@@ -15,9 +15,10 @@ from .values import Amount, Collective, LoopCost, Totals, Uncounted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
+    from .._assumptions import Assume
     from .rules import Rules
 
 GROUPINGS = ("loop", "opcode", "op_name", "source", "instruction")
@@ -30,51 +31,48 @@ def _totals(measures: Sequence[_core._Amount]) -> Totals:
 class Cost:
     """What one run of a module costs on one device. Get one from `cost`.
 
-    The first question after an edit analyses the module again.
+    The four totals stay as they were when the module is edited. All else then raises `HloError`.
     """
 
-    __slots__ = ("_analysis", "_module", "_rules", "_version", "_weighed")
+    __slots__ = ("_analysis", "_module", "_rules", "_totals", "_version", "_weighed")
 
     def __init__(self, analysis: LoopAnalysis, rules: Rules, /) -> None:
         self._analysis, self._module, self._rules = analysis, analysis.module, rules
-        self._version: int | None = None
+        with self._module._lock:
+            self._version = self._module._graph.version
+            self._weighed = weigh(analysis, stated_work(self._module, rules))
+            self._totals = self._weighed.totals()
 
-    @locked
-    def _weigh(self) -> None:
-        module = self._module
-        version = module._graph.version
-        self._weighed = weigh(self._analysis, stated_work(module, self._rules))
-        self._version = version
+    def _check_version(self) -> None:
+        if self._version != self._module._graph.version:
+            raise HloError(
+                "the module was edited, so only the totals of this cost are left; call `cost` again"
+            )
 
     @property
     def _current(self) -> _core.Cost:
-        if self._version != self._module._graph.version:
-            self._weigh()
+        self._check_version()
         return self._weighed
 
     @property
-    @locked
     def flops(self) -> Amount:
         """Arithmetic operations, of any element type. A multiply-add is two."""
-        return Amount(*self._current.totals()[0])
+        return Amount(*self._totals[0])
 
     @property
-    @locked
     def transcendentals(self) -> Amount:
         """Results of `exp`, `tanh`, `sqrt` and the like, and random numbers. They are not among the FLOPs."""
-        return Amount(*self._current.totals()[1])
+        return Amount(*self._totals[1])
 
     @property
-    @locked
     def bytes_accessed(self) -> Amount:
         """Bytes read and written. What stays inside a fusion does not count."""
-        return Amount(*self._current.totals()[2])
+        return Amount(*self._totals[2])
 
     @property
-    @locked
     def collective_bytes(self) -> Amount:
         """For each exchange with other devices, the larger of the bytes put in and got out."""
-        return Amount(*self._current.totals()[3])
+        return Amount(*self._totals[3])
 
     @property
     @locked
@@ -174,18 +172,18 @@ class Cost:
         return [(parent, id, _totals(measures)) for parent, id, measures in self._current.nestings()]
 
     def __reduce__(self) -> tuple[object, ...]:
+        self._check_version()
         return stored("Cost", analysis=self._analysis, rules=self._rules)
 
-    @locked
     def __repr__(self) -> str:
-        totals = Totals(self.flops, self.transcendentals, self.bytes_accessed, self.collective_bytes)
-        return f"<Cost of {self._module.name}: {totals}>"
+        return f"<Cost of {self._module.name}: {_totals(self._totals)}>"
 
     @locked
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from .._report.notebook import notebook_html
 
-        return notebook_html(self)
+        # A notebook then shows the `repr`.
+        return notebook_html(self) if self._version == self._module._graph.version else None
 
 
 def is_unbounded(loop: LoopCost) -> bool:
@@ -212,15 +210,13 @@ def _amount_columns(names: Sequence[str], rows: Sequence[Sequence[_core._Amount]
 def cost(
     module: Module,
     *,
-    assume: Mapping[str, tuple[float, float]] | None = None,
+    assume: Assume | None = None,
     rules: Rules | None = None,
-    step_budget: int = _core.DEFAULT_STEP_BUDGET,
+    trip_budget: int = _core.DEFAULT_TRIP_BUDGET,
 ) -> Cost:
     """Totals the work of `module`, with each instruction counted as often as it runs.
 
-    `assume` and `step_budget` are those of `analyze_loops`. `rules` maps a custom-call target or an opcode to
+    `assume` and `trip_budget` are those of `analyze_loops`. `rules` maps a custom-call target or an opcode to
     a function from an instruction to the work of one run, such as `{"flops": 1000}`, or to `None`.
     """
-    result = Cost(LoopAnalysis(module, assume, step_budget), dict(rules or {}))
-    result._weigh()
-    return result
+    return Cost(LoopAnalysis(module, assume, trip_budget), dict(rules or {}))

@@ -35,7 +35,7 @@ def weigh(analysis: LoopAnalysis, stated: list[tuple[int, list[int | None]]]) ->
     if unshared is not None:
         graph, origins = unshared
         module = Module(graph)
-        survey = Survey(module, analysis.assume, analysis.step_budget)
+        survey = Survey(module, analysis.assume, analysis.trip_budget)
         loops = _loops_of_copy(survey, origins, loops)
         if conditionals:
             known, own = branches, possible_branches(survey, _BRANCH_RANGES)

@@ -18,7 +18,7 @@ class Amount(Record):
     """A whole number that lies from `lower_bound` to `upper_bound`, which is `None` when it is unbounded.
 
     `proved` is false when the range rests on a trip count that only XLA's annotation gives.
-    It equals a number only if it is proved to be just that number.
+    It equals a number only if it is proved to be just that number, and is false only if it equals 0.
     """
 
     __slots__ = ("lower_bound", "upper_bound", "proved")
@@ -40,6 +40,9 @@ class Amount(Record):
     def __eq__(self, other: object) -> bool:
         return self._exact() == other if isinstance(other, int | float) else super().__eq__(other)
 
+    def __bool__(self) -> bool:
+        return self._exact() != 0
+
     def __hash__(self) -> int:
         return super().__hash__() if self._exact() is None else hash(self._exact())
 
@@ -59,9 +62,14 @@ class Totals(Record):
     collective_bytes: Amount
 
     def __str__(self) -> str:
-        text = f"{self.flops._text('FLOP')}, {self.bytes_accessed._text('B')} accessed"
+        def named(amount: Amount, unit: str, noun: str) -> str:
+            return amount._text(unit).replace("unbounded", f"unbounded {noun}")
+
+        text = f"{named(self.flops, 'FLOP', 'FLOPs')}, {named(self.bytes_accessed, 'B', 'bytes')} accessed"
         exchanged = self.collective_bytes
-        return text if exchanged.upper_bound == 0 else f"{text}, {exchanged._text('B')} in collectives"
+        return (
+            text if exchanged.upper_bound == 0 else f"{text}, {named(exchanged, 'B', 'bytes')} in collectives"
+        )
 
 
 class LoopCost(Record):

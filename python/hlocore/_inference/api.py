@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import numpy.typing as npt
 
+from .._assumptions import plain_assumptions
 from .._errors import HloError
 from .._handles import Instruction, Module
 from .._locking import locked
@@ -20,6 +21,7 @@ from .range import Range
 from .solver import Solver
 
 if TYPE_CHECKING:
+    from .._assumptions import Assume
     from .._builder import Builder, Op
     from .elements import Path
     from .solver import UserRule
@@ -38,14 +40,12 @@ class ValueInference:
 
     __module__ = "hlocore"
 
-    def __init__(
-        self, module: Module | Builder, /, *, assume: Mapping[str, tuple[float, float]] | None = None
-    ) -> None:
+    def __init__(self, module: Module | Builder, /, *, assume: Assume | None = None) -> None:
         found = module if isinstance(module, Module) else getattr(module, "_module", None)
         if not isinstance(found, Module) or isinstance(module, Instruction):
             raise TypeError(f"ValueInference takes a Module or a Builder, not {type(module).__name__}")
         self._module = found
-        self._assume = dict(assume or {})
+        self._assume = plain_assumptions(assume)
         self._rules: dict[str, UserRule] = {}
         self._solver: Solver | None = None
         self._dynamism: Dynamism | None = None

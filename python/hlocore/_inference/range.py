@@ -70,8 +70,10 @@ class Range(Record):
             return Range(lower, upper, nan)
         return self if nan else None
 
-    def contains(self, other: Range) -> bool:
-        """Whether this range holds all that `other` does."""
+    def contains(self, other: Range | float) -> bool:
+        """Whether this range holds a number, or all that another range does."""
+        if not isinstance(other, Range):
+            return self.nan if other != other else bool(self.lower <= other <= self.upper)
         return bool(self.lower <= other.lower and other.upper <= self.upper and (self.nan or not other.nan))
 
     def _values(self) -> tuple[object, ...]:

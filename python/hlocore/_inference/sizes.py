@@ -31,11 +31,12 @@ def size_source(site: Site, index: int, dimension: int) -> int | Instruction:
             setter = 1 + dimension
         elif opcode == "set-dimension-size" and holder.attributes["dimensions"] == (dimension,):
             setter = 1
-        elif opcode == "set-dimension-size" or opcode in ELEMENTWISE:
-            sized = [o for o in operands if o.shape.dynamic_dimensions[dimension : dimension + 1] == (True,)]
-            if not sized:
-                break
-            holder = sized[0]
+        elif sized := [
+            (o, d)
+            for o, d in _same_sizes(holder, dimension)
+            if o.shape.dynamic_dimensions[d : d + 1] == (True,)
+        ]:
+            holder, dimension = sized[0]
             continue
         elif opcode == "get-tuple-element" and operands[0].opcode == "tuple":
             holder = operands[0].operands[holder.attributes["index"]]
@@ -48,3 +49,34 @@ def size_source(site: Site, index: int, dimension: int) -> int | Instruction:
             size = solver.term(operands[setter], 0)
         return holder if size is None else size
     return holder
+
+
+def _same_sizes(holder: Instruction, dimension: int) -> list[tuple[Instruction, int]]:
+    """The dimensions of operands that a dimension of the result takes its size from."""
+    opcode, operands, attributes = holder.opcode, holder.operands, holder.attributes
+    named = attributes.get("dimensions", ())
+    if opcode in ELEMENTWISE or opcode == "set-dimension-size":
+        return [(operand, dimension) for operand in operands]
+    if opcode in ("concatenate", "reverse", "sort") and dimension not in named:
+        return [(operand, dimension) for operand in operands]
+    if opcode == "broadcast":
+        return [(operands[0], own) for own, target in enumerate(named) if target == dimension]
+    if opcode == "transpose":
+        sources = [(operands[0], own) for own in named]
+    elif opcode == "reduce":
+        sources = _other_dimensions(operands[0], named)
+    elif opcode == "dot":
+        sources = [(operands[0], own) for own in attributes.get("lhs_batch_dims", ())]
+        for side, operand in zip(("lhs", "rhs"), operands, strict=False):
+            used = (
+                *attributes.get(f"{side}_batch_dims", ()),
+                *attributes.get(f"{side}_contracting_dims", ()),
+            )
+            sources += _other_dimensions(operand, used)
+    else:
+        return []
+    return sources[dimension : dimension + 1]
+
+
+def _other_dimensions(operand: Instruction, used: tuple[int, ...]) -> list[tuple[Instruction, int]]:
+    return [(operand, own) for own in range(len(operand.shape.dimensions)) if own not in used]

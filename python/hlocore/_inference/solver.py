@@ -6,6 +6,7 @@ import math
 import weakref
 
 from .. import _core
+from .._assumptions import parameters_by_name
 from .._errors import HloError
 from .._handles import Computation, Instruction, Module
 from . import loop_state
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Mapping, Sequence
     from typing import Any
 
-    Assumptions = Mapping[str, tuple[float, float]]
+    from .._assumptions import Assumptions
+
     UserRule = Callable[[Instruction, tuple[Range, ...]], Range | None]
 
 ANY = -1
@@ -75,7 +77,7 @@ class Solver:
         *,
         terms: _core.Terms | None = None,
         portable: bool = False,
-        step_budget: int = _core.DEFAULT_STEP_BUDGET,
+        trip_budget: int = _core.DEFAULT_TRIP_BUDGET,
     ) -> None:
         self.module = module
         self.portable = portable
@@ -85,7 +87,7 @@ class Solver:
         # The collector cannot see through the core, so a strong reference would never be freed.
         this = weakref.proxy(self)
         term_rules = bounds, narrow, lambda term: this.opaque(term)
-        self.ranges = _core.Ranges(self.terms, Range, term_rules, list(self._assumed), step_budget)
+        self.ranges = _core.Ranges(self.terms, Range, term_rules, list(self._assumed), trip_budget)
         self.root = self.ranges.guarded(None)
         self._rules = rules or {}
         self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
@@ -187,14 +189,14 @@ def _as_float(number: float) -> float:
 
 
 def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
-    parameters = {parameter.name: parameter for parameter in module.entry.parameters} if assume else {}
+    parameters = parameters_by_name(module) if assume else {}
     ranges = {}
     for name, (lower, upper) in assume.items():
-        parameter = parameters.get(name.removeprefix("%"))
+        parameter = parameters.get(name)
         if parameter is None:
             from difflib import get_close_matches
 
-            # JAX calls the parameter of an argument `n` something like `n.1`.
+            # Several parameters share this stem.
             close = [each for each in parameters if each.rpartition(".")[0] == name]
             close += get_close_matches(name, parameters, 1)
             hint = f"; did you mean {close[0]!r}?" if close else ""

@@ -23,6 +23,11 @@ class Facts:
     def may_gain_from_ranges(self) -> bool:
         return not self.infinite and self.lower != self.upper and self.method != "malformed"
 
+    @property
+    def rests_on_rounding(self) -> bool:
+        """Whether a compiler that rounds floats in another way could run the loop more or less often."""
+        return self.method in ("stepping", "ranges") and self.found.rounds and self.upper == self.lower != 0
+
     def allows(self, trips: int) -> bool:
         return not self.infinite and self.lower <= trips and (self.upper is None or trips <= self.upper)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .._assumptions import plain_assumptions
 from .._errors import HloError
 from .._handles import Instruction, Module
 from .._locking import locked
@@ -14,22 +15,25 @@ from .survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+
+    from .._assumptions import Assume
+
+
+def checked_trip_budget(trip_budget: int) -> int:
+    if not hasattr(trip_budget, "__index__") or not 0 <= trip_budget < 2**63:
+        raise HloError(f"the trip budget has to be a whole number from 0 to 2^63 - 1, not {trip_budget!r}")
+    return int(trip_budget)
 
 
 class LoopAnalysis:
     """The facts of a module's loops, which are found afresh after an edit."""
 
-    def __init__(
-        self, module: Module, assume: Mapping[str, tuple[float, float]] | None, step_budget: int
-    ) -> None:
+    def __init__(self, module: Module, assume: Assume | None, trip_budget: int) -> None:
         if not isinstance(module, Module):
             raise TypeError(f"expected a Module, as `load` or `parse` gives, but got {type(module).__name__}")
-        if not 0 <= step_budget < 2**63:
-            raise HloError(f"the step budget has to be from 0 to 2^63 - 1, not {step_budget}")
         self.module = module
-        self.assume = dict(assume or {})
-        self.step_budget = step_budget
+        self.assume = plain_assumptions(assume)
+        self.trip_budget = checked_trip_budget(trip_budget)
         self._version: int | None = None
         self._facts: dict[int, Facts] = {}
 
@@ -38,12 +42,12 @@ class LoopAnalysis:
             return self._facts if self._version == self.module._graph.version else self.survey().loops
 
     def __reduce__(self) -> tuple[object, ...]:
-        return stored("LoopAnalysis", module=self.module, assume=self.assume, step_budget=self.step_budget)
+        return stored("LoopAnalysis", module=self.module, assume=self.assume, trip_budget=self.trip_budget)
 
     def survey(self) -> Survey:
         """Finds the facts afresh. The caller holds the module's lock."""
         version = self.module._graph.version
-        survey = Survey(self.module, self.assume, self.step_budget)
+        survey = Survey(self.module, self.assume, self.trip_budget)
         survey.find_loops()
         survey.tighten(survey.loops.values())
         self._facts, self._version = survey.loops, version
@@ -155,13 +159,13 @@ class Loop:
 def analyze_loops(
     module: Module,
     *,
-    assume: Mapping[str, tuple[float, float]] | None = None,
-    step_budget: int = _core.DEFAULT_STEP_BUDGET,
+    assume: Assume | None = None,
+    trip_budget: int = _core.DEFAULT_TRIP_BUDGET,
 ) -> list[Loop]:
     """Counts the trips of every `while` in `module`, in the order of its text.
 
     `assume` gives parameters of the entry computation a range, as in `{"n": (0, 100)}`.
-    A loop with no closed form is stepped, for at most `step_budget` trips.
+    A loop with no closed form is stepped, for at most `trip_budget` trips.
     """
-    analysis = LoopAnalysis(module, assume, step_budget)
+    analysis = LoopAnalysis(module, assume, trip_budget)
     return [Loop(analysis, id) for id in analysis.facts()]

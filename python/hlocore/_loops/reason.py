@@ -42,11 +42,18 @@ def _dependence(module: Module, unknowns: Sequence[int]) -> str:
 
 
 def explain(facts: Facts, module: Module) -> str:
+    reason = _basis(facts, module)
+    if facts.rests_on_rounding:
+        return f"{reason.removesuffix('.')}, unless a compiler rounds the floats in another way."
+    return reason
+
+
+def _basis(facts: Facts, module: Module) -> str:
     unknowns, inputs = facts.found.unknowns, facts.depends_on
     if facts.method == "malformed":
         return "The condition or the body is missing, or does not fit the loop's state."
     if facts.method == "over budget":
-        return "The state has no closed form, and stepping it used up the step budget."
+        return "The state has no closed form, and stepping it used up the trip budget."
     if inputs and facts.upper is not None:
         return f"The count depends on {_dependence(module, inputs)}, with only a type to limit it."
     if facts.method == "ranges":

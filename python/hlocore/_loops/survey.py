@@ -9,15 +9,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from .._assumptions import Assumptions
     from .._handles import Module
-    from .._inference.solver import Assumptions, Solver
+    from .._inference.solver import Solver
 
 
 class Survey:
     """It holds until the module is edited, and is used under the module's lock."""
 
-    def __init__(self, module: Module, assume: Assumptions, step_budget: int) -> None:
-        self.module, self.assume, self._step_budget = module, assume, step_budget
+    def __init__(self, module: Module, assume: Assumptions, trip_budget: int) -> None:
+        self.module, self.assume, self._trip_budget = module, assume, trip_budget
         self.terms = _core.Terms(module._graph, False)
         self.loops: dict[int, Facts] = {}
         self._solver: Solver | None = None
@@ -30,13 +31,13 @@ class Survey:
             from .._inference.solver import Solver
 
             self._solver = Solver(
-                self.module, self.assume, terms=self.terms, portable=True, step_budget=self._step_budget
+                self.module, self.assume, terms=self.terms, portable=True, trip_budget=self._trip_budget
             )
         return self._solver
 
     def find_loops(self) -> None:
         """Fills `loops` with what the core finds without ranges."""
-        found = _core.analyze_loops(self.terms, self._step_budget)
+        found = _core.analyze_loops(self.terms, self._trip_budget)
         self.loops = {facts.instruction: Facts(facts) for facts in found}
 
     def tighten(self, chosen: Iterable[Facts]) -> None:

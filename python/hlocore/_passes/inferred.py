@@ -17,7 +17,7 @@ _RANGES_PER_INSTRUCTION = 16
 
 def decide_conditionals(module: Module, threads: Threads) -> Outcome:
     budget = _FIRST_RANGES + _RANGES_PER_INSTRUCTION * module.instruction_count
-    branches = possible_branches(Survey(module, {}, _core.DEFAULT_STEP_BUDGET), budget)
+    branches = possible_branches(Survey(module, {}, _core.DEFAULT_TRIP_BUDGET), budget)
     decided = [(id, taken[0]) for id, taken in branches.items() if len(taken) == 1]
     return _core.take_branches(module._graph, decided, threads) if decided else ((), ())
 
@@ -27,6 +27,9 @@ def annotate_trip_counts(module: Module, threads: Threads) -> Outcome:
 
     counts: list[tuple[int, int | None]] = []
     for loop in analyze_loops(module):
+        # The runtime would trust the count over the condition, which the compiler may round otherwise.
+        if loop._facts.rests_on_rounding:
+            continue
         count = loop.trip_count
         if count is not None and count < 2**63:
             if count != loop.annotated_trip_count:

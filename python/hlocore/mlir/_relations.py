@@ -103,7 +103,7 @@ def cast_compatible_shape(a: Iterable[int | None], b: Iterable[int | None]) -> D
         return None
 
 
-def cast_compatible_type(a: Type | str, b: Type | str, ignore_ref_of_a: bool = False) -> Type | None:
+def cast_compatible_type(a: Type | str, b: Type | str, *, ignore_ref_of_a: bool = False) -> Type | None:
     """The type that is compatible with both and has what either knows of shapes. `None` if there is none.
 
     With `ignore_ref_of_a`, `a` may be a ref to what `b` is.
@@ -114,7 +114,7 @@ def cast_compatible_type(a: Type | str, b: Type | str, ignore_ref_of_a: bool = F
         return None
 
 
-def cast_conflict(a: Type | str, b: Type | str, ignore_ref_of_a: bool = False) -> str | None:
+def cast_conflict(a: Type | str, b: Type | str, *, ignore_ref_of_a: bool = False) -> str | None:
     """The dimension, element type or subtype that keeps two types from being cast compatible, or `None`."""
     try:
         _refined(as_type(a), as_type(b), ignore_ref_of_a)
@@ -123,9 +123,9 @@ def cast_conflict(a: Type | str, b: Type | str, ignore_ref_of_a: bool = False) -
     return None
 
 
-def has_compatible_element_types(a: Type | str, b: Type | str, ignore_ref_of_a: bool = False) -> bool:
+def has_compatible_element_types(a: Type | str, b: Type | str, *, ignore_ref_of_a: bool = False) -> bool:
     """Whether two types are cast compatible. As in TensorFlow, shapes count too if you pass tensors."""
-    return cast_compatible_type(a, b, ignore_ref_of_a) is not None
+    return cast_compatible_type(a, b, ignore_ref_of_a=ignore_ref_of_a) is not None
 
 
 def are_cast_compatible(types: Types) -> bool:

@@ -16,13 +16,14 @@ struct LoopFacts {
     method: &'static str,
     induction_index: Option<i64>,
     counter: Option<(i128, i128)>,
+    rounds: bool,
     unknowns: Vec<u32>,
     parents: Vec<u32>,
 }
 
 #[pyfunction]
-fn analyze_loops(py: Python<'_>, terms: &mut Terms, step_budget: u64) -> PyResult<Vec<LoopFacts>> {
-    let mut found = terms.ask(py, |slicer, _| Ok(py.detach(|| loops::analyze_loops(slicer, step_budget))))?;
+fn analyze_loops(py: Python<'_>, terms: &mut Terms, trip_budget: u64) -> PyResult<Vec<LoopFacts>> {
+    let mut found = terms.ask(py, |slicer, _| Ok(py.detach(|| loops::analyze_loops(slicer, trip_budget))))?;
     for facts in &mut found {
         let id = facts.instruction;
         terms.recurrences.extend(facts.recurrence.take().map(|recurrence| (id, recurrence.into())));
@@ -44,6 +45,7 @@ fn analyze_loops(py: Python<'_>, terms: &mut Terms, step_budget: u64) -> PyResul
             },
             induction_index: facts.induction_index,
             counter: facts.counter,
+            rounds: facts.rounds,
             unknowns: plain(&facts.unknowns),
             parents: parents
                 .entry(module[facts.instruction].computation)
@@ -62,7 +64,7 @@ fn auxiliary_indices(py: Python<'_>, graph: &Graph, id: u32) -> PyResult<Vec<i64
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("DEFAULT_STEP_BUDGET", loops::DEFAULT_STEP_BUDGET)?;
+    module.add("DEFAULT_TRIP_BUDGET", loops::DEFAULT_TRIP_BUDGET)?;
     module.add_class::<LoopFacts>()?;
     module.add_function(wrap_pyfunction!(analyze_loops, module)?)?;
     module.add_function(wrap_pyfunction!(auxiliary_indices, module)?)

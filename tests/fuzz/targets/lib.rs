@@ -10,7 +10,7 @@ use hlocore::rewrite::{Editor, Links, PASSES, Rewriter, conditional, unshare};
 use hlocore::text::{parse_module, print_module};
 use hlocore::verify::verify;
 
-const STEP_BUDGET: u64 = 256;
+const TRIP_BUDGET: u64 = 256;
 
 pub fn exercise(data: &[u8]) {
     for mut module in Modules::from_bytes(data.to_vec(), "fuzz").flatten() {
@@ -26,7 +26,7 @@ pub fn exercise(data: &[u8]) {
 
 fn analyse(module: &Module) {
     let calls = CallGraph::new(module);
-    let loops = analyze_loops(&mut Slicer::new(module, &calls, Slices::new(false)), STEP_BUDGET);
+    let loops = analyze_loops(&mut Slicer::new(module, &calls, Slices::new(false)), TRIP_BUDGET);
     let mut flow = ControlFlow::default();
     for facts in &loops {
         flow.trips.insert(facts.instruction, Amount::between(facts.trips.lower, facts.trips.upper));

@@ -39,7 +39,9 @@ pub(super) fn list_calls(site: &Site<'_>, flow: &ControlFlow, calls: &mut Vec<Ca
     let mut push = |callee, times, manner| calls.push(Call { site: id, callee, times, manner });
     let mut counted = |count: Count| {
         gap = gap.or(count.err());
-        count.map_or(Amount::UNKNOWN, Amount::exactly)
+        count.map_or(Amount::UNKNOWN, |most| {
+            Amount::between(if site.is_dynamic() { 0 } else { most }, Some(most))
+        })
     };
     if site.opcode.is_elementwise() {
         return None;

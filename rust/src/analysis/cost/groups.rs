@@ -33,6 +33,8 @@ pub struct Group {
     pub number: Option<i64>,
     pub executions: Amount,
     pub totals: Totals,
+    /// The work of one run of each member whose runs have no bound. It orders groups that are all unbounded.
+    open_work: Totals,
 }
 
 /// Instructions of one opcode or custom-call target that run, but whose work is not known.
@@ -73,12 +75,16 @@ impl Cost {
             for place in touched.drain(..) {
                 let (members, sum) = std::mem::take(&mut shares[place]);
                 groups[place].executions += &(&runs.charged * &Amount::exactly(members));
-                groups[place].totals += &runs.weigh(&sum.finish());
+                let once = sum.finish();
+                groups[place].totals += &runs.weigh(&once);
+                if runs.charged.upper.is_none() {
+                    groups[place].open_work += &once;
+                }
             }
         }
         groups.iter_mut().for_each(|group| group.totals.limit_to(self.totals(module)));
         let first = if grouping == Grouping::Collective { COLLECTIVE_BYTES } else { FLOPS };
-        groups.sort_by(|a, b| b.totals.weight(first).cmp(a.totals.weight(first)));
+        groups.sort_by(|a, b| b.weight(first).cmp(a.weight(first)));
         groups
     }
 
@@ -140,6 +146,17 @@ impl Cost {
             Uncounted { name: name.into_owned(), gap, instructions, executions }
         });
         listed.collect()
+    }
+}
+
+impl Group {
+    fn weight(&self, first: usize) -> impl Iterator<Item = (bool, &dashu_int::UBig)> {
+        let (all, open) = (&self.totals, &self.open_work);
+        all.weight(first)
+            .take(1)
+            .chain(open.weight(first).take(1))
+            .chain(all.weight(first))
+            .chain(open.weight(first))
     }
 }
 

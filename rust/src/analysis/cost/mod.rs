@@ -92,6 +92,7 @@ impl Cost {
             executions: vec![Amount::default(); computations],
         };
         let (sizes, mut rules) = (site::sizes(&module.shapes), WorkRules::default());
+        let has_dynamic_shapes = sizes.iter().any(|size| size.is_dynamic);
         for &computation in module.computations() {
             let mut sum = Sum::default();
             for id in module.walk(&module[computation].instructions) {
@@ -104,7 +105,9 @@ impl Cost {
                     continue;
                 }
                 let site = Site::new(module, &sizes, id);
-                this.charge(&site, rules.work(&site, stated.get(&this.origin(id))), flow, &mut sum);
+                let stated = stated.get(&this.origin(id));
+                let may_be_less = has_dynamic_shapes && stated.is_none() && site.is_dynamic();
+                this.charge(&site, rules.work(&site, stated), may_be_less, flow, &mut sum);
             }
             this.once[computation.index()] = sum.finish();
         }
@@ -131,7 +134,15 @@ impl Cost {
     }
 
     /// Records an instruction's own work and its calls, and adds both to its computation's `sum`.
-    fn charge(&mut self, site: &Site<'_>, work: [site::Count; 4], flow: &ControlFlow, sum: &mut Sum) {
+    /// The `work` is that at the bounds of dynamic dimensions, and so `may_be_less`.
+    fn charge(
+        &mut self,
+        site: &Site<'_>,
+        work: [site::Count; 4],
+        may_be_less: bool,
+        flow: &ControlFlow,
+        sum: &mut Sum,
+    ) {
         let first = self.calls.len();
         let open_call = list_calls(site, flow, &mut self.calls);
         let calls = &self.calls[first..];
@@ -142,7 +153,8 @@ impl Cost {
             sum.add(&self.called_totals(calls));
         }
         let small = work.map(|count| count.ok().and_then(|count| u64::try_from(count).ok()));
-        if let ([Some(a), Some(b), Some(c), Some(d)], false, None) = (small, is_applying, gap) {
+        if let ([Some(a), Some(b), Some(c), Some(d)], false, None) = (small, is_applying || may_be_less, gap)
+        {
             self.small_work[site.id.index()] = [a, b, c, d];
             return sum.add_small([a, b, c, d]);
         }
@@ -156,6 +168,9 @@ impl Cost {
             for measure in [FLOPS, TRANSCENDENTALS] {
                 own.0[measure] += &(&call.times * &self.once[call.callee.index()].0[measure]);
             }
+        }
+        if may_be_less {
+            own.0.iter_mut().for_each(|amount| amount.widen(&Amount::default()));
         }
         sum.add(&own);
         match own.small() {

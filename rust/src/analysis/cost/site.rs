@@ -59,6 +59,8 @@ pub(super) struct Size {
     pub data_bytes: Count,
     /// Of an array, or of a tuple's table of pointers.
     pub bytes: Count,
+    /// Whether any array in the shape can be smaller at run time.
+    pub is_dynamic: bool,
 }
 
 /// The size of every shape, by id.
@@ -72,16 +74,19 @@ pub(super) fn sizes(shapes: &Shapes) -> Vec<Size> {
                 let packed = layout.and_then(|layout| layout.element_bits()).filter(|&bits| bits > 0);
                 let bits = packed.map_or(Ok(array.element.bytes() as u128 * 8), natural);
                 let bytes = product([elements, bits]).map(|bits| bits.div_ceil(8));
-                Size { elements, data_bytes: bytes, bytes }
+                Size { elements, data_bytes: bytes, bytes, is_dynamic: array.dynamic != 0 }
             }
             Shape::Tuple(parts) => Size {
                 elements: sum(parts.iter().map(|part| sizes[part.index()].elements)),
                 data_bytes: sum(parts.iter().map(|part| sizes[part.index()].data_bytes)),
                 bytes: Ok(parts.len() as u128 * POINTER_BYTES),
+                is_dynamic: parts.iter().any(|part| sizes[part.index()].is_dynamic),
             },
             Shape::Buffer(array) => sizes[array.index()],
-            Shape::Token => Size { elements: Ok(0), data_bytes: Ok(0), bytes: Ok(0) },
-            Shape::Opaque => Size { elements: Ok(0), data_bytes: Ok(0), bytes: Ok(POINTER_BYTES) },
+            Shape::Token => Size { elements: Ok(0), data_bytes: Ok(0), bytes: Ok(0), is_dynamic: false },
+            Shape::Opaque => {
+                Size { elements: Ok(0), data_bytes: Ok(0), bytes: Ok(POINTER_BYTES), is_dynamic: false }
+            }
         });
     }
     sizes
@@ -113,6 +118,10 @@ impl<'a> Site<'a> {
 
     pub fn size_of(&self, id: InstId) -> Size {
         self.size(self.module[id].shape)
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        self.size(self.result).is_dynamic || self.operands.iter().any(|&id| self.size_of(id).is_dynamic)
     }
 
     pub fn operand(&self, at: usize) -> Result<InstId, Gap> {

@@ -15,7 +15,7 @@ use super::terms::Slicer;
 use crate::ir::{InstId, Opcode};
 
 /// Enough to step any 16-bit counter until it ends or repeats.
-pub const DEFAULT_STEP_BUDGET: u64 = 1 << 18;
+pub const DEFAULT_TRIP_BUDGET: u64 = 1 << 18;
 /// Stepped even where nothing is closed: a slot that the body overwrites settles within a few trips.
 const FIRST_TRIPS: u64 = 4;
 
@@ -64,20 +64,22 @@ pub struct LoopFacts {
     pub induction_index: Option<i64>,
     /// The start and step of that slot, if it is an integer and both are known.
     pub counter: Option<(i128, i128)>,
+    /// Whether float arithmetic feeds the condition, which a compiler may round in another way.
+    pub rounds: bool,
     /// The instructions whose unknown values the condition depends on.
     pub unknowns: Vec<InstId>,
     /// Kept where the trips are not settled, for ranges to go on from.
     pub recurrence: Option<Recurrence>,
 }
 
-/// Analyses every loop, in the order of the printed text. No loop is stepped more than `step_budget` times.
-pub fn analyze_loops(slicer: &mut Slicer<'_>, step_budget: u64) -> Vec<LoopFacts> {
+/// Analyses every loop, in the order of the printed text. No loop is stepped more than `trip_budget` times.
+pub fn analyze_loops(slicer: &mut Slicer<'_>, trip_budget: u64) -> Vec<LoopFacts> {
     let module = slicer.module;
     let loops = module.instructions().filter(|&id| module[id].opcode == Opcode::While);
-    loops.map(|id| analyze_loop(slicer, id, step_budget)).collect()
+    loops.map(|id| analyze_loop(slicer, id, trip_budget)).collect()
 }
 
-pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u64) -> LoopFacts {
+pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, trip_budget: u64) -> LoopFacts {
     let Some(recurrence) = Recurrence::of(slicer, instruction, &[]) else {
         let (trips, method) = (Trips::default(), Method::Malformed);
         return LoopFacts {
@@ -86,6 +88,7 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u
             method,
             induction_index: None,
             counter: None,
+            rounds: false,
             unknowns: Vec::new(),
             recurrence: None,
         };
@@ -94,7 +97,7 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u
     let (mut trips, worth_stepping) = closed_form.trips();
     let mut method = Method::ClosedForm;
     if !trips.is_settled() {
-        let budget = if worth_stepping { step_budget } else { step_budget.min(FIRST_TRIPS) };
+        let budget = if worth_stepping { trip_budget } else { trip_budget.min(FIRST_TRIPS) };
         let budget = trips.upper.map_or(budget, |upper| upper.min(budget.into()) as u64);
         let (stepped, finished) = stepping::step(&slicer.terms, &recurrence, budget);
         let combined = trips.and(stepped);
@@ -112,6 +115,7 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, step_budget: u
         method,
         induction_index: induction.and_then(|variable| slicer.tuple_indices(variable.slot).next()),
         counter: induction.and_then(|variable| closed_form.counter(variable)),
+        rounds: (method != Method::ClosedForm || !trips.is_settled()) && recurrence.rounds(&slicer.terms),
         unknowns: if trips.is_settled() { Vec::new() } else { recurrence.unknowns(&slicer.terms) },
         recurrence: (!trips.is_settled()).then_some(recurrence),
     }

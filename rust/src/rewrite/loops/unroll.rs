@@ -13,13 +13,13 @@ use crate::rewrite::inliner::inline_where;
 use crate::rewrite::requests::{MARKED, stays_a_loop};
 
 /// Enough to see a loop end after one trip.
-const STEP_BUDGET: u64 = 2;
+const TRIP_BUDGET: u64 = 2;
 
 pub fn short_loops(rewriter: &mut Rewriter<'_>, loops: &[InstId]) {
     let calls = CallGraph::new(rewriter);
     let mut slicer = Slicer::new(rewriter, &calls, Slices::new(false));
     let count = |&id: &InstId| {
-        let trips = analyze_loop(&mut slicer, id, STEP_BUDGET).trips;
+        let trips = analyze_loop(&mut slicer, id, TRIP_BUDGET).trips;
         let runs = (trips.lower <= 1 && trips.upper == Some(trips.lower)).then_some(trips.lower == 1)?;
         // Its result may decide the next loop, and a chain would otherwise take a run for each.
         slicer.note_short_loop(id, runs);
