@@ -15,7 +15,6 @@ from .survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-
     from .._assumptions import Assume
 
 

@@ -61,8 +61,7 @@ impl Module {
         // Counting on from a suffix that no real module reaches could overflow, and cannot collide with it.
         let suffix = |name| split_suffix(name).1.filter(|&suffix| suffix < 1 << 62);
         let last = self.last_suffix.unwrap_or_else(|| {
-            let names =
-                self.instructions.iter().map(|i| i.name).chain(self.computations.iter().map(|c| c.name));
+            let names = self.names().chain(self.computations.iter().map(|c| c.name));
             names.filter_map(|name| suffix(self.text_at(name))).max().unwrap_or(0)
         });
         self.last_suffix = Some(last + 1);

@@ -5,7 +5,7 @@
 
 use prefetch_index::prefetch_index;
 
-use super::{InstId, Module};
+use super::{InstId, Module, Span};
 
 /// In a shorter list, operands are in the cache already.
 const CACHED_INSTRUCTIONS: usize = 1 << 13;
@@ -52,6 +52,16 @@ impl Module {
     pub(crate) fn walk_names<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
         let fetch_name = |operand: InstId| prefetch_index(self.source.as_bytes(), self[operand].name.start());
         self.walk(ids).zip(self.walk_ahead(ids.iter(), AHEAD / 2, fetch_name)).map(|(id, _)| id)
+    }
+
+    /// The name of every instruction, removed or not.
+    pub(super) fn names(&self) -> impl Iterator<Item = Span> + '_ {
+        self.instructions.iter().enumerate().map(|(place, instruction)| {
+            if let Some(later) = self.instructions.get(place + AHEAD) {
+                prefetch_index(self.source.as_bytes(), later.name.range().end);
+            }
+            instruction.name
+        })
     }
 
     /// As many operands as `id` has, of the instructions that were made a little after it.

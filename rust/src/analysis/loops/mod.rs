@@ -72,26 +72,52 @@ pub struct LoopFacts {
     pub recurrence: Option<Recurrence>,
 }
 
+impl LoopFacts {
+    fn unknown(instruction: InstId, method: Method) -> Self {
+        let (trips, induction_index, counter, rounds, unknowns, recurrence) = Default::default();
+        Self { instruction, trips, method, induction_index, counter, rounds, unknowns, recurrence }
+    }
+
+    /// With nothing yet known of the trips.
+    fn of_counter(
+        slicer: &Slicer<'_>,
+        instruction: InstId,
+        recurrence: &Recurrence,
+        closed_form: &ClosedForm<'_>,
+    ) -> Self {
+        let induction = recurrence.induction_variable(slicer);
+        Self {
+            induction_index: induction.and_then(|variable| slicer.tuple_indices(variable.slot).next()),
+            counter: induction.and_then(|variable| closed_form.counter(variable)),
+            ..Self::unknown(instruction, Method::ClosedForm)
+        }
+    }
+}
+
 /// Analyses every loop, in the order of the printed text. No loop is stepped more than `trip_budget` times.
 pub fn analyze_loops(slicer: &mut Slicer<'_>, trip_budget: u64) -> Vec<LoopFacts> {
     let module = slicer.module;
     let loops = module.instructions().filter(|&id| module[id].opcode == Opcode::While);
-    loops.map(|id| analyze_loop(slicer, id, trip_budget)).collect()
+    // Most loops are plain counters, and the shared tables would outgrow the cache on their terms.
+    let mut scratch = slicer.scratch();
+    let analyze = |id| {
+        let plain = scratch.attempt(|scratch| analyze_plain_loop(scratch, id)).flatten();
+        plain.unwrap_or_else(|| analyze_loop(slicer, id, trip_budget))
+    };
+    loops.map(analyze).collect()
+}
+
+/// The facts of a loop that has a closed form. They name no term.
+fn analyze_plain_loop(slicer: &mut Slicer<'_>, instruction: InstId) -> Option<LoopFacts> {
+    let recurrence = Recurrence::of(slicer, instruction, &[])?;
+    let closed_form = ClosedForm::new(&slicer.terms, &recurrence);
+    let trips = Some(closed_form.trips().0).filter(|trips| trips.is_settled())?;
+    Some(LoopFacts { trips, ..LoopFacts::of_counter(slicer, instruction, &recurrence, &closed_form) })
 }
 
 pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, trip_budget: u64) -> LoopFacts {
     let Some(recurrence) = Recurrence::of(slicer, instruction, &[]) else {
-        let (trips, method) = (Trips::default(), Method::Malformed);
-        return LoopFacts {
-            instruction,
-            trips,
-            method,
-            induction_index: None,
-            counter: None,
-            rounds: false,
-            unknowns: Vec::new(),
-            recurrence: None,
-        };
+        return LoopFacts::unknown(instruction, Method::Malformed);
     };
     let closed_form = ClosedForm::new(&slicer.terms, &recurrence);
     let (mut trips, worth_stepping) = closed_form.trips();
@@ -108,15 +134,13 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, trip_budget: u
         }
         trips = combined;
     }
-    let induction = recurrence.induction_variable(slicer);
+    let of_counter = LoopFacts::of_counter(slicer, instruction, &recurrence, &closed_form);
     LoopFacts {
-        instruction,
         trips,
         method,
-        induction_index: induction.and_then(|variable| slicer.tuple_indices(variable.slot).next()),
-        counter: induction.and_then(|variable| closed_form.counter(variable)),
         rounds: (method != Method::ClosedForm || !trips.is_settled()) && recurrence.rounds(&slicer.terms),
         unknowns: if trips.is_settled() { Vec::new() } else { recurrence.unknowns(&slicer.terms) },
         recurrence: (!trips.is_settled()).then_some(recurrence),
+        ..of_counter
     }
 }

@@ -15,6 +15,8 @@ use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode, ShapeId};
 const QUESTION_BUDGET: usize = 1 << 14;
 /// The same, once a module has used up its share: a shared call graph has exponentially many places.
 const LAST_BUDGET: usize = 1 << 7;
+/// Enough for a plain counter behind a few calls.
+const SCRATCH_ROOM: usize = 48;
 
 /// The element number that stands for any one element. It is the same one throughout a term, so only
 /// operations that keep elements in place are looked through.
@@ -88,10 +90,15 @@ pub struct Slicer<'m> {
     tables: Box<Tables>,
 }
 
+#[derive(Default)]
 struct Tables {
     /// Whether `select(p, a, a)` stays as it is, so that it still shows its dependence on `p`.
     keep_selects: bool,
     memo: HashMap<Place, TermId>,
+    /// The most places that all questions together may visit, where that is few.
+    room: Option<usize>,
+    /// Whether a budget left any place opaque.
+    was_cut: bool,
     /// The loops that are known to take at most one trip, and whether each takes it.
     short_loops: HashMap<InstId, bool>,
     /// Each frame, and whether it lies inside a trip.
@@ -111,22 +118,8 @@ pub struct Slices(Box<Terms>, Box<Tables>);
 
 impl Slices {
     pub fn new(keep_selects: bool) -> Self {
-        let (memo, short_loops, frame_ids, paths, path_ids, offsets, stack) = Default::default();
         let frames = vec![(Frame::Anywhere, false)];
-        Self(
-            Box::default(),
-            Box::new(Tables {
-                keep_selects,
-                memo,
-                short_loops,
-                frames,
-                frame_ids,
-                paths,
-                path_ids,
-                offsets,
-                stack,
-            }),
-        )
+        Self(Box::default(), Box::new(Tables { keep_selects, frames, ..Tables::default() }))
     }
 
     pub fn terms(&self) -> &Terms {
@@ -143,6 +136,24 @@ impl<'m> Slicer<'m> {
 
     pub fn into_slices(self) -> Slices {
         Slices(self.terms, self.tables)
+    }
+
+    /// A slicer for `attempt`, whose tables stay in the cache.
+    pub fn scratch(&self) -> Self {
+        let mut scratch = Self::new(self.module, self.calls, Slices::new(self.tables.keep_selects));
+        scratch.tables.room = Some(SCRATCH_ROOM);
+        scratch
+    }
+
+    /// Forgets all terms, and gives the answer to `question` unless a budget ran out.
+    pub fn attempt<T>(&mut self, question: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let Tables { memo, frames, frame_ids, was_cut, .. } = &mut *self.tables;
+        memo.clear();
+        frames.truncate(1);
+        frame_ids.clear();
+        *was_cut = false;
+        self.terms.0.clear();
+        Some(question(self)).filter(|_| !self.tables.was_cut)
     }
 
     /// Lets later questions see through a loop that, wherever it is reached, `runs` once or else never.
@@ -263,6 +274,7 @@ impl<'m> Slicer<'m> {
         let share = (1 << 20) + 8 * self.module.instruction_id_limit();
         let limit = self.tables.memo.len()
             + if self.tables.memo.len() < share { QUESTION_BUDGET } else { LAST_BUDGET };
+        let limit = self.tables.room.unwrap_or(limit);
         let mut stack = std::mem::take(&mut self.tables.stack);
         let mut wanted = Some((place, limit));
         let answer = loop {
@@ -273,6 +285,7 @@ impl<'m> Slicer<'m> {
                         && let Some(ty) = self.element_type(place)
                     {
                         let has_room = self.tables.memo.len() + stack.len() < limit;
+                        self.tables.was_cut |= !has_room;
                         let planned = if has_room { self.plan(place, ty) } else { None };
                         let (recipe, needs) = planned.unwrap_or_else(|| (Recipe::Copy, Places::new()));
                         stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
