@@ -150,7 +150,8 @@ def test_a_wrong_call_fails_at_once():
         {"jobs": 0},
         {"by": "colour"},
         {"trip_budget": -1},
-        {"assume": {"n": 3}},
+        {"trip_budget": None},
+        {"assume": {"n": "3"}},
         {"assume": {"n": (2, 1)}},
     ):
         with pytest.raises(hlo.HloError):

@@ -53,7 +53,7 @@ NESTED = module(
 
 def test_version_and_wrong_calls():
     assert run("--version")[:2] == (0, f"hlocore {hlo.__version__}\n")
-    for arguments in ([], ["analyze"], ["dance"], ["analyze", "-", "--trip-budget", "-1"]):
+    for arguments in ([], ["analyze"], ["dance"], ["analyze", "-", "--trip-budget", "-1"], ["analyze", "-", "--js"]):
         status, output, errors = run(*arguments)
         assert (status, output) == (2, "")
         assert "usage: hlocore" in errors
@@ -62,6 +62,12 @@ def test_version_and_wrong_calls():
 @pytest.mark.parametrize("encode", [bytes, gzip.compress])
 def test_print(encode):
     assert run("print", "-", stdin=encode(NESTED)) == (0, hlo.parse(NESTED.decode()).to_text(), "")
+
+
+@pytest.mark.parametrize(("name", "decode"), [("out.hlo", bytes), ("out.hlo.gz", gzip.decompress)])
+def test_print_writes_a_file(tmp_path, name, decode):
+    assert run("print", "-", "-o", tmp_path / name, stdin=NESTED) == (0, "", "")
+    assert decode((tmp_path / name).read_bytes()).decode() == hlo.parse(NESTED.decode()).to_text()
 
 
 def test_a_syntax_error_goes_to_standard_error():

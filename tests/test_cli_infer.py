@@ -116,5 +116,7 @@ def test_infer_names_only_instructions_of_the_file():
     assert "size of dimension 0: 0..4, set by pair (parameter)" in run("infer", "-", "pair", stdin=SIZED)[1]
 
 
-def test_an_assumption_under_the_name_that_jax_was_given_gets_a_hint():
-    assert "did you mean 'n.1'?" in run("infer", "-", "--assume", "n=1", stdin=SIZED)[2]
+def test_an_assumption_may_use_the_name_that_jax_was_given():
+    expected = run("infer", "-", "--assume", "n.1=1", stdin=SIZED)
+    assert expected[0] == 0 and expected != run("infer", "-", stdin=SIZED)
+    assert run("infer", "-", "--assume", "n=1", stdin=SIZED) == expected

@@ -256,16 +256,36 @@ def test_groups_hold_the_totals(path):
             assert module.find("conditional") or (lower, upper) == (total.lower_bound, total.upper_bound)
 
 
-def test_an_edit_is_noticed():
+def test_an_edit_leaves_a_cost_its_totals_and_nothing_else():
     module = squaring("constant(10)")
-    cost, square = hlo.cost(module), module.instruction("next_x")
+    before, square = hlo.cost(module), module.instruction("next_x")
     square.replace_uses_with(square.operands[0])
     square.remove()
-    assert cost.flops == exactly(21)
+    after = hlo.cost(module)
+    assert (before.flops, after.flops) == (exactly(1301), exactly(21))
+    for read in (lambda: before.loops, lambda: before.by("opcode"), lambda: pickle.dumps(before)):
+        with pytest.raises(hlo.HloError, match="call `cost` again"):
+            read()
+    assert before._repr_html_() is None and "1.3" in repr(before)
     with pytest.raises(hlo.HloError, match="removed"):
-        cost.executions(square)
+        after.executions(square)
     with pytest.raises(hlo.HloError, match="another"):
-        cost.executions(squaring("constant(1)").entry)
+        after.executions(squaring("constant(1)").entry)
+
+
+def test_work_on_a_dynamic_dimension_may_be_less_than_at_its_bound():
+    b = hlo.Builder()
+    b.tuple([-b.parameter("f32[<=8]"), -b.parameter("f32[3]")])
+    assert hlo.cost(b.build()).flops == between(3, 11)
+
+
+def test_groups_without_a_bound_are_ordered_by_the_work_of_one_run():
+    assert hlo.cost(squaring("parameter(0)")).by("opcode")["opcode"][0] == "dot"
+
+
+def test_an_amount_is_false_only_if_it_is_proved_to_be_zero():
+    amounts = [exactly(0), exactly(0, proved=False), between(0, 1), between(0, None), exactly(2)]
+    assert list(map(bool, amounts)) == [False, True, True, True, True]
 
 
 def test_amounts_are_values():

@@ -18,6 +18,11 @@ PROGRAMS = int(os.environ.get("HLOCORE_PROGRAMS", "200"))
 COUNTED_OTHERWISE = {"while", "conditional", "scan", "ragged-dot"}
 
 
+def has_dynamic_sizes(module):
+    """XLA counts these at their bounds, which is our upper bound."""
+    return any("<=" in str(each.shape) for part in module.computations for each in part.instructions)
+
+
 def test_the_corpus_without_control_flow_costs_what_xla_says(xla, shared):
     compared = 0
     for path in corpus.hlo_paths("jax", "public"):
@@ -27,10 +32,10 @@ def test_the_corpus_without_control_flow_costs_what_xla_says(xla, shared):
             cost, compared = hlo.cost(module), compared + 1
             for measure, theirs in xla.cost(path).items():
                 ours = getattr(cost, measure)
-                assert ours.lower_bound == ours.upper_bound, (path, measure)
+                assert ours.lower_bound == ours.upper_bound or has_dynamic_sizes(module), (path, measure)
                 # XLA adds -1 for each custom call.
                 slack = 0.002 * abs(theirs) + opcodes.get("custom-call", 0)
-                assert abs(ours.lower_bound - theirs) <= slack, (path, measure)
+                assert abs(ours.upper_bound - theirs) <= slack, (path, measure)
     assert compared > 300
 
 

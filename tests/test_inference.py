@@ -216,6 +216,39 @@ def test_a_size_is_traced_to_what_sets_it(b):
     assert dynamic(b, cut) == [[False] * 4] * 8
 
 
+def test_a_size_is_followed_through_operations_that_keep_it(b):
+    cut = b.set_dimension_size(b.iota("f32[8,4]"), b.parameter("s32", name="n"), 0)
+    turned = b.transpose(cut @ b.iota("f32[4,5]"), [1, 0])
+    sums = b.reduce(turned, 0.0, b.add, [0])
+    for array, dimension in ((turned, 1), (sums, 0)):
+        size = b.get_dimension_size(array, dimension)
+        assert bounds(b, size, n=(3, 5)) == (3, 5)
+        assert causes(b, size) == ["n"]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [(4, (4, 4)), (np.int8(4), (4, 4)), ((None, 4), (-(2**31), 4)), (Range(2, 4), (2, 4))],
+)
+def test_an_assumption_is_a_number_a_pair_or_a_range(b, given, expected):
+    n = b.parameter("s32", name="n")
+    assert hlo.ValueInference(b, assume={"n": given}).range(n) == Range(*expected)
+
+
+def test_an_assumption_takes_the_name_of_an_argument_if_one_parameter_has_it():
+    lines = [f"{name} = s32[] parameter({n})" for n, name in enumerate(["n.1", "m.2", "m.3", "Arg_3.4"])]
+    module = hlo.parse("ENTRY e {\n" + "\n".join(lines) + ', metadata={op_name="steps"}\n}')
+    inference = hlo.ValueInference(module, assume={"n": 1, "steps": 2})
+    assert [inference.value(p).item() for p in module.entry.parameters[::3]] == [1, 2]
+    with pytest.raises(hlo.HloError, match=r"did you mean 'm\.2'"):
+        hlo.ValueInference(module, assume={"m": 1}).range(module.entry.root)
+
+
+def test_a_range_says_whether_it_holds_a_number():
+    assert [Range(1, 3).contains(x) for x in (0, 1, 2.5, 4, np.nan)] == [False, True, True, False, False]
+    assert Range(1.0, 3.0, True).contains(np.nan)
+
+
 def test_huge_reductions_are_bounded_without_their_elements(b):
     x = b.parameter("f32[1000,1000000]")
     assert bounds(b, 31 - b.reduce(b.convert(x > 0, "s32"), 0, b.add, [0, 1])) == (31 - 10**9, 31)

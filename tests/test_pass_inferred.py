@@ -274,3 +274,11 @@ def test_the_default_pipeline_leaves_no_more_conditionals_than_xla(shared):
     assert hlocore.simplify(module).converged
     assert len(module.find("conditional")) <= 1324
     assert not hlocore.simplify(module).changed
+
+
+def test_a_count_that_rounding_decides_is_said_to_be_so_and_not_annotated():
+    module = hlocore.parse(counter("f32", 0, "LT", 1, 0.1))
+    (found,) = hlocore.analyze_loops(module)
+    assert found.trip_count == 10 and "unless a compiler rounds" in found.reason
+    assert not hlocore.simplify(module, ANNOTATE).changed
+    assert hlocore.simplify(hlocore.parse(counter("s32", 0, "LT", 10, 1)), ANNOTATE).changed

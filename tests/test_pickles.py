@@ -56,9 +56,9 @@ def raised(function, *arguments):
 
 def everything():
     module = hlo.parse(TEXT)
-    loop, removed, cost = module.instruction("loop"), module.instruction("unused"), hlo.cost(module)
+    loop, removed = module.instruction("loop"), module.instruction("unused")
     removed.remove()
-    inference = hlo.ValueInference(module, assume={"n": (1, 5)})
+    cost, inference = hlo.cost(module), hlo.ValueInference(module, assume={"n": (1, 5)})
     return {
         "module": module,
         "computation": module.computation("body"),
@@ -125,7 +125,7 @@ def test_a_copy_answers_alike_and_shares_one_new_module(copied):
     kept = copied(original)
     check(kept)
     kept["module"].computation("test").root.set_attribute("direction", "GT")
-    assert kept["loops"][0].trip_count == 0 and kept["cost"].flops.upper_bound == 1
+    assert kept["loops"][0].trip_count == 0
     check(original)
 
 

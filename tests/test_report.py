@@ -33,7 +33,8 @@ def test_the_page_is_the_same_for_any_jobs_and_beside_a_record_file(tmp_path):
     ("flags", "status", "message"),
     [
         (["--html", "r.html", "-o", "records", "--resume"], 2, "--html cannot go with --resume"),
-        (["--html", "r.html", "-o", "./r.html"], 2, "name the same file"),
+        (["--html", "r", "-o", "./r"], 2, "name the same file"),
+        (["-o", "r.html"], 2, "--html FILE writes a page"),
         (["--html", "-"], 2, "needs the name of a file"),
         (["--html", "missing/r.html"], 1, "cannot write missing/r.html"),
         (["--html", "."], 1, "cannot write ."),

@@ -38,7 +38,7 @@ def test_the_comparison_tells_modules_apart(xla):
         xla.text(text[:-1])
 
 
-def test_a_module_large_enough_for_threads_prints_and_verifies_in_order():
+def test_a_large_module_prints_and_verifies_in_order():
     def computation(name, length):
         sums = [f"  %x{n} = f32[{3 if n % 9001 == 5 else 2}]{{0}} add(%p, %p)\n" for n in range(length)]
         body = f"  %p = f32[2]{{0}} parameter(0)\n{''.join(sums)}  ROOT %last = f32[2]{{0}} copy(%p)\n"
@@ -52,3 +52,12 @@ def test_a_module_large_enough_for_threads_prints_and_verifies_in_order():
         module.verify()
     faulty = [number for number, line in enumerate(text.splitlines(), 1) if "f32[3]" in line]
     assert [fault.line for fault in caught.value.faults] == faulty
+
+
+@pytest.mark.parametrize("letters", ["é", "é漢😀", "😀é"])
+def test_wide_letters_survive_late_in_a_long_print(letters):
+    names = [name for letter in "a" + letters for name in [letter] * 2000]
+    lines = [f'  %x{n} = f32[] constant(1), metadata={{op_name="{name}"}}' for n, name in enumerate(names)]
+    body = "\n".join([*lines, "  ROOT %last = f32[] constant(1)"])
+    text = f"HloModule m\n\nENTRY %main () -> f32[] {{\n{body}\n}}\n"
+    assert hlo.parse(text).to_text() == text

@@ -23,13 +23,13 @@ def frequent_switches():
 
 def questions(module):
     """A function that asks shared results everything. After an edit they all have to start again."""
-    loops, cost = hlo.analyze_loops(module), hlo.cost(module)
+    loops = hlo.analyze_loops(module)
     inference, reachability = hlo.ValueInference(module), module.entry.reachability()
     instructions = [each for computation in module.computations for each in computation.instructions]
     return lambda: (
         [(repr(inference.range(each)), repr(inference.is_dynamic(each))) for each in instructions],
         [(loop.lower_bound, loop.upper_bound, loop.reason) for loop in loops],
-        (cost.by("instruction"), cost._repr_html_()),
+        (hlo.cost(module).by("instruction"), hlo.cost(module)._repr_html_()),
         reachability.are_reachable(0, module.entry.instructions).tolist(),
         module.to_text(),
     )
@@ -48,12 +48,12 @@ def test_threads_get_the_answers_of_one_thread():
 def test_each_answer_amid_edits_is_that_of_one_version():
     module = hlo.parse(TEXT)
     test, state = module.computation("test").root, module.instruction("loop")
-    (loop,), cost, inference = hlo.analyze_loops(module), hlo.cost(module), hlo.ValueInference(module)
+    (loop,), inference = hlo.analyze_loops(module), hlo.ValueInference(module)
     reachability = module.entry.reachability()
     readers = [
         (lambda: loop.trip_count, {4, 0}),
         (lambda: hlo.analyze_loops(module)[0].upper_bound, {4, 0}),
-        (lambda: cost.loops[0].total.flops.upper_bound, {9, 1}),
+        (lambda: hlo.cost(module).flops.upper_bound, {9, 1}),
         (lambda: inference.value(state).item(), {12, 0}),
         (lambda: reachability.is_reachable(state, module.entry.root), {True}),
     ]
