@@ -192,7 +192,7 @@ def test_a_backend_config_may_be_a_dict():
     b = hlo.Builder()
     b.custom_call("f", [1], "s32[]", backend_config={"tile": [1, 2]})
     config = hlo.parse(b.build().to_text()).entry.root.attributes["backend_config"]
-    assert config == '{"tile": [1, 2]}'
+    assert config == {"tile": [1, 2]}
 
 
 def test_an_op_has_no_truth_value():

@@ -53,7 +53,13 @@ NESTED = module(
 
 def test_version_and_wrong_calls():
     assert run("--version")[:2] == (0, f"hlocore {hlo.__version__}\n")
-    for arguments in ([], ["analyze"], ["dance"], ["analyze", "-", "--trip-budget", "-1"], ["analyze", "-", "--js"]):
+    for arguments in (
+        [],
+        ["analyze"],
+        ["dance"],
+        ["analyze", "-", "--trip-budget", "-1"],
+        ["analyze", "-", "--js"],
+    ):
         status, output, errors = run(*arguments)
         assert (status, output) == (2, "")
         assert "usage: hlocore" in errors

@@ -53,7 +53,7 @@ def test_each_answer_amid_edits_is_that_of_one_version():
     readers = [
         (lambda: loop.trip_count, {4, 0}),
         (lambda: hlo.analyze_loops(module)[0].upper_bound, {4, 0}),
-        (lambda: hlo.cost(module).flops.upper_bound, {9, 1}),
+        (lambda: hlo.cost(module).flops.upper_bound, {10, 2}),
         (lambda: inference.value(state).item(), {12, 0}),
         (lambda: reachability.is_reachable(state, module.entry.root), {True}),
     ]

@@ -33,8 +33,8 @@ pub struct Group {
     pub number: Option<i64>,
     pub executions: Amount,
     pub totals: Totals,
-    /// The work of one run of each member whose runs have no bound. It orders groups that are all unbounded.
-    open_work: Totals,
+    /// The totals, and one more run of each member whose runs have no bound: such a member may have 0 at least.
+    rank: Totals,
 }
 
 /// Instructions of one opcode or custom-call target that run, but whose work is not known.
@@ -78,13 +78,16 @@ impl Cost {
                 let once = sum.finish();
                 groups[place].totals += &runs.weigh(&once);
                 if runs.charged.upper.is_none() {
-                    groups[place].open_work += &once;
+                    groups[place].rank += &once;
                 }
             }
         }
-        groups.iter_mut().for_each(|group| group.totals.limit_to(self.totals(module)));
+        for group in &mut groups {
+            group.totals.limit_to(self.totals(module));
+            group.rank += &group.totals;
+        }
         let first = if grouping == Grouping::Collective { COLLECTIVE_BYTES } else { FLOPS };
-        groups.sort_by(|a, b| b.weight(first).cmp(a.weight(first)));
+        groups.sort_by(|a, b| b.rank.weight(first).cmp(a.rank.weight(first)));
         groups
     }
 
@@ -95,7 +98,7 @@ impl Cost {
         for measure in 0..Totals::default().0.len() {
             let mut places: Vec<usize> =
                 (0..groups.len()).filter(|&place| !groups[place].totals.0[measure].has_zero_top()).collect();
-            places.sort_by_key(|&place| Reverse(groups[place].totals.weight(measure).next()));
+            places.sort_by_key(|&place| Reverse(groups[place].rank.weight(measure).next()));
             places.into_iter().take(count).for_each(|place| is_chosen[place] = true);
         }
         groups
@@ -146,17 +149,6 @@ impl Cost {
             Uncounted { name: name.into_owned(), gap, instructions, executions }
         });
         listed.collect()
-    }
-}
-
-impl Group {
-    fn weight(&self, first: usize) -> impl Iterator<Item = (bool, &dashu_int::UBig)> {
-        let (all, open) = (&self.totals, &self.open_work);
-        all.weight(first)
-            .take(1)
-            .chain(open.weight(first).take(1))
-            .chain(all.weight(first))
-            .chain(open.weight(first))
     }
 }
 
