@@ -244,6 +244,11 @@ def test_solver_and_decode_loops_are_bounded(name, bounds, shared):
     assert all(ours <= bound for ours, bound in zip(found, bounds, strict=True))
 
 
+def test_a_reason_names_data_before_the_arithmetic_where_tracing_stopped(shared):
+    loops = hlo.analyze_loops(hlo.load(shared / "corpus/jax/models/diffrax_solve.before.hlo.gz"))
+    assert any("an earlier exit depends on dot_general.7, compare" in loop.reason for loop in loops)
+
+
 @pytest.mark.parametrize("path", corpus.hlo_files("jax", "public/dumps"))
 def test_we_count_every_loop_that_xla_counts(path, xla):
     ours = {loop.instruction.name: loop for loop in hlo.analyze_loops(hlo.load(path))}

@@ -1,17 +1,21 @@
 //! Who calls each computation.
 
+use smallvec::SmallVec;
+
 use crate::ir::{CompId, InstId, Module, Opcode};
 
+type Sites = SmallVec<[InstId; 2]>;
+
 pub struct CallGraph {
-    callers: Vec<Vec<InstId>>,
+    callers: Vec<Sites>,
 }
 
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
-        let mut callers = vec![Vec::new(); module.computation_id_limit()];
+        let mut callers = vec![Sites::new(); module.computation_id_limit()];
         for id in module.instructions() {
             for callee in module.callees(id) {
-                let sites: &mut Vec<InstId> = &mut callers[callee.index()];
+                let sites = &mut callers[callee.index()];
                 if sites.last() != Some(&id) {
                     sites.push(id);
                 }

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use super::allocator::map_ahead;
 use super::errors::HloError;
 use super::graph::Graph;
 use crate::diagnostic::Diagnostic;
@@ -11,7 +12,7 @@ use crate::ir::MAX_TEXT_BYTES;
 use crate::text::parse_module;
 
 /// Small enough to stay in the cache, so that Python never holds a copy of the whole text.
-const CHUNK_BYTES: usize = 1 << 18;
+const CHUNK_BYTES: usize = 1 << 16;
 
 fn check_length(length: usize, origin: &str) -> PyResult<()> {
     if length > MAX_TEXT_BYTES {
@@ -60,6 +61,7 @@ fn read_stream(py: Python<'_>, stream: &Bound<'_, PyAny>, size: usize, origin: &
     let no_memory = |_| HloError::new_err(format!("{origin}: the text does not fit in memory"));
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(size).map_err(no_memory)?;
+    map_ahead(bytes.spare_capacity_mut());
     loop {
         py.check_signals()?;
         let chunk = stream.call_method1("read", (CHUNK_BYTES,))?;

@@ -23,7 +23,9 @@ pub struct NewInstruction<'a> {
 
 /// A name without its numeric suffix, and that suffix.
 fn split_suffix(name: &str) -> (&str, Option<u64>) {
-    let split = name.rsplit_once('.').and_then(|(stem, suffix)| Some((stem, suffix.parse::<u64>().ok()?)));
+    let (before, suffix) =
+        name.split_at(name.len() - name.bytes().rev().take_while(u8::is_ascii_digit).count());
+    let split = before.strip_suffix('.').and_then(|stem| Some((stem, suffix.parse::<u64>().ok()?)));
     split.map_or((name, None), |(stem, suffix)| (stem, Some(suffix)))
 }
 

@@ -92,6 +92,9 @@ impl Links {
     }
 
     fn link_all(&mut self, module: &Module, id: CompId) {
+        // With the module's own room, these move only when its arenas do.
+        self.nodes.reserve_exact(module.instructions.capacity().saturating_sub(self.nodes.len()));
+        self.uses.reserve_exact(module.pools.operands.capacity().saturating_sub(self.uses.len()));
         self.grow(module);
         self.lists.resize(module.computations.len(), List::default());
         let mut list = List { first: NONE, last: NONE, is_linked: true, ..List::default() };

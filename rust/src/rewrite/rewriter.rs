@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use smallvec::SmallVec;
 
 use super::editor::{Editor, Ids, Place};
-use super::survey::{OpcodeSet, Traits, has_side_effect, survey};
+use super::survey::{Traits, has_side_effect, survey};
 use super::{LIGHT_WEIGHT, MAX_COPIES_WEIGHT, MAX_SHARED_WEIGHT};
 use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId, Value};
 
@@ -30,6 +30,8 @@ fn count(tally: &mut Tally, label: &'static str) {
 pub struct Rewriter<'a> {
     editor: Editor<'a>,
     traits: Vec<Traits>,
+    /// The limit on the ids of the instructions whose opcodes `traits` covers.
+    surveyed: usize,
     outcome: Outcome,
 }
 
@@ -53,8 +55,8 @@ impl<'a> Rewriter<'a> {
         editor.settle();
         let traits =
             editor.survey.take().filter(|_| threads.is_none()).unwrap_or_else(|| survey(&editor, threads));
-        let mut rewriter = Self { traits, editor, outcome: Outcome::default() };
-        let first = rewriter.instruction_id_limit();
+        let first = editor.instruction_id_limit();
+        let mut rewriter = Self { traits, surveyed: first, editor, outcome: Outcome::default() };
         pass(&mut rewriter);
         // This waits until now, because the original of most copies goes.
         for (fusion, body) in rewriter.fusions_since(first) {
@@ -111,10 +113,14 @@ impl<'a> Rewriter<'a> {
 
     /// The instructions of a computation with one of `opcodes`, in program order. None if it is not editable.
     pub fn having(&mut self, computation: CompId, opcodes: &[Opcode]) -> Vec<InstId> {
+        for made in &self.editor.instructions[self.surveyed..] {
+            if let Some(traits) = self.traits.get_mut(made.computation.index()) {
+                traits.opcodes.insert(made.opcode);
+            }
+        }
+        self.surveyed = self.instruction_id_limit();
         let found = &self.traits[computation.index()].opcodes;
-        let may_have =
-            self.links.is_linked(computation) || opcodes.iter().any(|&opcode| found.contains(opcode));
-        if !may_have || !self.is_editable(computation) {
+        if !opcodes.iter().any(|&opcode| found.contains(opcode)) || !self.is_editable(computation) {
             return Vec::new();
         }
         self.listed(computation);
@@ -255,7 +261,7 @@ impl<'a> Rewriter<'a> {
     pub fn duplicate(&mut self, id: CompId) -> CompId {
         let first = self.instruction_id_limit();
         let copy = self.clone_computation(id);
-        self.traits.push(Traits { references: 0, opcodes: OpcodeSet::ALL, ..self.traits(id) });
+        self.traits.push(Traits { references: 0, ..self.traits(id) });
         self.retain_callees_since(first);
         copy
     }

@@ -23,9 +23,7 @@ pub struct Traits {
 pub struct OpcodeSet([u64; 4]);
 
 impl OpcodeSet {
-    pub const ALL: Self = Self([u64::MAX; 4]);
-
-    fn insert(&mut self, opcode: Opcode) {
+    pub fn insert(&mut self, opcode: Opcode) {
         self.0[opcode as usize / 64] |= 1 << (opcode as usize % 64);
     }
 

@@ -74,11 +74,11 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Sizes the arenas from the text, which saves copying them as they grow. Pages that stay unused
-    /// are never touched, and so take no memory.
+    /// Sizes the arenas from the text, which saves copying them as they grow, in edits too. Pages that stay
+    /// unused are never touched, and so take no memory.
     fn reserve(&mut self) {
-        const SHORT_LINE: usize = 64;
-        let lines = (self.cursor.text.len() / SHORT_LINE).min(1 << 20);
+        const SHORT_LINE: usize = 32;
+        let lines = (self.cursor.text.len() / SHORT_LINE).min(1 << 22);
         self.module.instructions.reserve(lines);
         self.module.pools.operands.reserve(2 * lines);
         self.module.pools.attributes.reserve(lines);

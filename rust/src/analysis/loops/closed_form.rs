@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::formula::{Formula, NotBefore, Search};
 use super::progression::Progression;
 use super::{Recurrence, Trips, Variable};
-use crate::analysis::terms::{Term, TermId, Terms};
+use crate::analysis::terms::{Term, TermId, Terms, usual_map};
 use crate::eval::{Direction, ScalarOp};
 use crate::ir::{ElementType, Opcode};
 
@@ -39,17 +39,17 @@ struct Translation {
 impl<'a> ClosedForm<'a> {
     pub fn new(terms: &'a Terms, recurrence: &'a Recurrence) -> Self {
         let order = recurrence.terms(terms);
-        let mut form =
-            Self { terms, recurrence, progressions: HashMap::default(), closed: HashMap::default() };
+        let mut form = Self { terms, recurrence, progressions: HashMap::default(), closed: usual_map() };
         let counters = recurrence.variables.iter().filter_map(|variable| {
             let start = terms.value(variable.start)?.bits();
             let progression =
                 Progression { ty: terms.ty(variable.state).int_type()?, start, step: form.step(variable)? };
             Some((variable.state, progression))
         });
-        let mut known: HashMap<TermId, Linear> = counters
-            .map(|(state, counter)| (state, Linear { own: counter.step, constant: counter.start }))
-            .collect();
+        let mut known = usual_map();
+        known.extend(
+            counters.map(|(state, counter)| (state, Linear { own: counter.step, constant: counter.start })),
+        );
         form.propagate(&order, &mut known);
         form.progressions = (known.into_iter())
             .filter_map(|(id, value)| {
@@ -72,7 +72,8 @@ impl<'a> ClosedForm<'a> {
 
     /// What each trip adds to a variable, if that is a constant.
     fn step(&self, variable: &Variable) -> Option<u64> {
-        let mut known = HashMap::from_iter([(variable.state, Linear { own: 1, constant: 0 })]);
+        let mut known = usual_map();
+        known.insert(variable.state, Linear { own: 1, constant: 0 });
         self.propagate(&self.terms.closure(variable.next), &mut known);
         known.get(&variable.next?).filter(|next| next.own == 1).map(|next| next.constant)
     }
@@ -123,10 +124,9 @@ impl<'a> ClosedForm<'a> {
     /// Takes every variable with a known start to be closed, and withdraws those that prove not to be.
     fn find_closed(&mut self, order: &[TermId]) {
         let variables = &self.recurrence.variables;
-        self.closed = variables
-            .iter()
-            .map(|variable| (variable.state, self.terms.value(variable.start).is_some()))
-            .collect();
+        self.closed.extend(
+            variables.iter().map(|variable| (variable.state, self.terms.value(variable.start).is_some())),
+        );
         loop {
             for &id in order {
                 let is_closed = match &self.terms[id] {

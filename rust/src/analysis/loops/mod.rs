@@ -139,7 +139,7 @@ pub fn analyze_loop(slicer: &mut Slicer<'_>, instruction: InstId, trip_budget: u
         trips,
         method,
         rounds: (method != Method::ClosedForm || !trips.is_settled()) && recurrence.rounds(&slicer.terms),
-        unknowns: if trips.is_settled() { Vec::new() } else { recurrence.unknowns(&slicer.terms) },
+        unknowns: if trips.is_settled() { Vec::new() } else { recurrence.unknowns(slicer) },
         recurrence: (!trips.is_settled()).then_some(recurrence),
         ..of_counter
     }

@@ -1,8 +1,10 @@
 //! A loop cut down to the scalars that its condition depends on.
 
+use std::collections::VecDeque;
+
 use foldhash::{HashMap, HashSet};
 
-use crate::analysis::terms::{Slicer, Slot, Term, TermId, Terms};
+use crate::analysis::terms::{Slicer, Slot, Term, TermId, Terms, USUAL_SIZE, usual_map, usual_set};
 use crate::eval::Scalar;
 use crate::ir::{ElementType, InstId, Opcode};
 
@@ -33,10 +35,8 @@ impl Recurrence {
         let condition =
             slicer.condition(of_loop).filter(|&term| slicer.terms.ty(term) == ElementType::Pred)?;
         let mut recurrence = Self { condition, variables: Vec::new() };
-        let (mut pending, mut seen) = (
-            std::collections::VecDeque::from_iter(also.iter().copied().chain([condition])),
-            HashSet::default(),
-        );
+        let (mut pending, mut seen) = (VecDeque::with_capacity(USUAL_SIZE), usual_set());
+        pending.extend(also.iter().copied().chain([condition]));
         // Breadth first, so that the state nearest to the condition is the state that is followed.
         while let Some(term) = pending.pop_front() {
             if !seen.insert(term) {
@@ -93,7 +93,7 @@ impl Recurrence {
 
     /// The body runs only where the condition holds, which decides `select(i < n, i + 1, i)`.
     fn assume_condition_in_body(&mut self, terms: &mut Terms) {
-        let (mut facts, mut pending) = (HashMap::default(), vec![(self.condition, true)]);
+        let (mut facts, mut pending) = (usual_map(), vec![(self.condition, true)]);
         while let Some((term, truth)) = pending.pop() {
             if terms.value(term).is_some()
                 || facts.insert(term, terms.constant(Scalar::pred(truth))).is_some()
@@ -112,7 +112,7 @@ impl Recurrence {
     }
 
     fn drop_unread(&mut self, terms: &Terms, also: &[TermId]) {
-        let (mut read, mut pending) = (HashSet::default(), [also, &[self.condition]].concat());
+        let (mut read, mut pending) = (usual_set(), [also, &[self.condition]].concat());
         while let Some(term) = pending.pop() {
             if read.insert(term) {
                 pending.extend(terms[term].operands());
@@ -159,7 +159,8 @@ impl Recurrence {
     }
 
     /// The distinct instructions whose values are opaque, those that the condition reads itself first.
-    pub fn unknowns(&self, terms: &Terms) -> Vec<InstId> {
+    pub fn unknowns(&self, slicer: &Slicer<'_>) -> Vec<InstId> {
+        let terms = &slicer.terms;
         let starts = terms.closure(self.variables.iter().map(|variable| variable.start));
         let all = terms.closure([self.condition]).into_iter().chain(starts).chain(self.terms(terms));
         let mut seen = HashSet::default();
@@ -167,6 +168,9 @@ impl Recurrence {
             Term::Opaque(place) => Some(place.instruction),
             _ => None,
         });
-        opaque.filter(|&instruction| seen.insert(instruction)).collect()
+        let mut found: Vec<_> = opaque.filter(|&instruction| seen.insert(instruction)).collect();
+        // Arithmetic is seldom a cause: it is opaque where a budget ran out.
+        found.sort_by_key(|&instruction| slicer.module[instruction].opcode.is_elementwise());
+        found
     }
 }

@@ -6,10 +6,7 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 
 use super::{Form, Range, locked};
-use crate::analysis::terms::TermId;
-
-/// Most contexts stay this small, and so never grow their table.
-const FIRST_CAPACITY: usize = 28;
+use crate::analysis::terms::{TermId, usual_map};
 
 /// A form whose value, before it wraps, lies between two numbers.
 pub(super) type Relation = (Form, i128, i128);
@@ -36,7 +33,7 @@ impl Context {
             relations: parent.map(|parent| parent.relations.clone()).unwrap_or_default(),
             depth: parent.map_or(0, |parent| parent.depth),
             allowance: i64::MAX.into(),
-            memo: HashMap::with_capacity_and_hasher(FIRST_CAPACITY, Default::default()).into(),
+            memo: usual_map().into(),
             parent: parent.cloned(),
         }
     }

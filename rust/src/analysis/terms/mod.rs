@@ -21,7 +21,16 @@ use crate::eval::{Scalar, ScalarOp};
 use crate::ir::{CompId, ElementType, Opcode};
 
 /// Most terms are made of fewer than this many.
-const USUAL_SIZE: usize = 28;
+pub const USUAL_SIZE: usize = 28;
+
+/// A set that most terms' parts fit in without growing it.
+pub fn usual_set() -> HashSet<TermId> {
+    HashSet::with_capacity_and_hasher(USUAL_SIZE, Default::default())
+}
+
+pub fn usual_map<V>() -> HashMap<TermId, V> {
+    HashMap::with_capacity_and_hasher(USUAL_SIZE, Default::default())
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TermId(pub u32);
@@ -168,7 +177,7 @@ impl Terms {
         limit: usize,
         is_last: impl Fn(TermId) -> bool,
     ) -> Vec<TermId> {
-        let mut seen = HashSet::with_capacity_and_hasher(USUAL_SIZE, Default::default());
+        let mut seen = usual_set();
         let mut found = Vec::with_capacity(USUAL_SIZE);
         found.extend(roots.into_iter().filter(|&root| seen.insert(root)));
         let mut next = 0;

@@ -11,10 +11,12 @@ use crate::analysis::CallGraph;
 use crate::eval::{Direction, Scalar, ScalarOp};
 use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode, ShapeId};
 
-/// How many new places one question may visit. Past that they are opaque, which is always sound.
+/// How many new places one question may record. Past that they are opaque, which is always sound.
 const QUESTION_BUDGET: usize = 1 << 14;
 /// The same, once a module has used up its share: a shared call graph has exponentially many places.
 const LAST_BUDGET: usize = 1 << 7;
+/// Most places only hand on another's value. No more than this many in a row are passed without a record.
+const MAX_UNRECORDED: usize = 8;
 /// Enough for a plain counter behind a few calls.
 const SCRATCH_ROOM: usize = 48;
 
@@ -280,15 +282,9 @@ impl<'m> Slicer<'m> {
         let answer = loop {
             let answer = match (wanted.take(), stack.last_mut()) {
                 (Some((place, limit)), _) => {
-                    let known = self.tables.memo.get(&place).copied();
-                    if known.is_none()
-                        && let Some(ty) = self.element_type(place)
-                    {
-                        let has_room = self.tables.memo.len() + stack.len() < limit;
-                        self.tables.was_cut |= !has_room;
-                        let planned = if has_room { self.plan(place, ty) } else { None };
-                        let (recipe, needs) = planned.unwrap_or_else(|| (Recipe::Copy, Places::new()));
-                        stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
+                    let depth = stack.len();
+                    let known = self.visit(place, limit, &mut stack);
+                    if stack.len() > depth {
                         continue;
                     }
                     known
@@ -314,6 +310,30 @@ impl<'m> Slicer<'m> {
         };
         self.tables.stack = stack;
         answer
+    }
+
+    /// The term of a place where that takes no work. Otherwise it adds a task, unless there is no such place.
+    fn visit(&mut self, mut place: Place, limit: usize, stack: &mut Vec<Task>) -> Option<TermId> {
+        let (ty, mut unrecorded) = (self.element_type(place)?, 0);
+        let planned = loop {
+            if let Some(&known) = self.tables.memo.get(&place) {
+                return Some(known);
+            }
+            match self.plan(place, ty) {
+                Some((Recipe::Ready(term), _)) if self.terms.ty(term) == ty => return Some(term),
+                Some((Recipe::Copy, from))
+                    if unrecorded < MAX_UNRECORDED && self.element_type(from[0]) == Some(ty) =>
+                {
+                    (place, unrecorded) = (from[0], unrecorded + 1);
+                }
+                planned => break planned,
+            }
+        };
+        let has_room = self.tables.memo.len() + stack.len() < limit;
+        self.tables.was_cut |= !has_room;
+        let (recipe, needs) = planned.filter(|_| has_room).unwrap_or_else(|| (Recipe::Copy, Places::new()));
+        stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
+        None
     }
 
     /// The next place that `task` has to visit, and the limit for that visit.
