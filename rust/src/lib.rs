@@ -8,6 +8,7 @@ pub mod diagnostic;
 pub mod eval;
 pub mod input;
 pub mod ir;
+mod pages;
 mod parallel;
 mod proto;
 pub mod rewrite;

@@ -1,6 +1,6 @@
-//! The allocator, and how its memory gets its pages.
+//! The allocator.
 
-use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mimalloc::{MiMalloc, option_set, sys};
 
@@ -13,18 +13,12 @@ pub fn ask_for_no_huge_pages() {
     option_set(sys::mi_option_allow_thp, 0);
 }
 
-/// Maps the pages of memory that is about to be filled, all at once. Against a fault for each page, that saves
-/// a tenth of the time to load a dump. Kernels before 5.14 refuse, which is harmless.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-pub fn map_ahead(memory: &mut [MaybeUninit<u8>]) {
-    const LARGEST_PAGE: usize = 1 << 16;
-    let first_whole_page = memory.as_ptr().align_offset(LARGEST_PAGE);
-    if let Some(pages) = memory.get_mut(first_whole_page..) {
-        // SAFETY: the range is ours alone, and this advice changes no byte of it or of its last page.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
+/// Gives free pages back before and after a large input. It would otherwise come on top of whatever the earlier
+/// ones left, and the peak of a batch would creep up with its length.
+pub fn make_room_for(bytes: usize) {
+    const LARGE: usize = 8 << 20;
+    static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
+    if PREVIOUS.swap(bytes, Ordering::Relaxed).max(bytes) >= LARGE {
+        mimalloc::collect(true);
     }
 }
-
-#[cfg(not(target_os = "linux"))]
-pub fn map_ahead(_: &mut [MaybeUninit<u8>]) {}

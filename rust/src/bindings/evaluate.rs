@@ -89,7 +89,8 @@ fn evaluate<'py>(
     let values = values.collect::<Result<Vec<_>>>().map_err(exception)?;
 
     let arrays = py.detach(move || {
-        let evaluator = Evaluator::new(module, &budget);
+        let mut evaluator = Evaluator::new(module, &budget);
+        evaluator.is_known_valid = module.is_known_valid();
         let result = match instruction {
             Some(id) => evaluator.instruction(id, values)?,
             None => evaluator.call(computation, values)?,

@@ -73,6 +73,10 @@ impl State {
     }
 
     /// Notes that the module verifies, until the next edit.
+    pub fn is_known_valid(&self) -> bool {
+        self.tables.is_valid.get().is_some()
+    }
+
     pub fn mark_valid(&self) {
         self.tables.is_valid.get_or_init(|| ());
     }
@@ -165,7 +169,7 @@ impl Graph {
         pass: impl FnOnce(&mut Rewriter<'_>) + Send,
     ) -> PyResult<(Tally, Tally)> {
         let state = &mut *self.lock(py);
-        if state.tables.is_valid.get().is_none() {
+        if !state.is_known_valid() {
             return Err(HloError::new_err("the module has changed since it was verified"));
         }
         let Outcome { rewrites, guards } = py.detach(|| Rewriter::run(state.editor(), threads, pass));
@@ -231,7 +235,7 @@ impl Graph {
     }
 
     fn is_known_valid(&self, py: Python<'_>) -> bool {
-        self.peek(py).tables.is_valid.get().is_some()
+        self.peek(py).is_known_valid()
     }
 
     fn name(&self, py: Python<'_>) -> String {

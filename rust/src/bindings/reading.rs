@@ -3,12 +3,13 @@
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::allocator::map_ahead;
+use super::allocator::make_room_for;
 use super::errors::HloError;
 use super::graph::Graph;
 use crate::diagnostic::Diagnostic;
 use crate::input;
 use crate::ir::MAX_TEXT_BYTES;
+use crate::pages::map_ahead;
 use crate::text::parse_module;
 
 /// Small enough to stay in the cache, so that Python never holds a copy of the whole text.
@@ -59,9 +60,10 @@ fn parse_text(py: Python<'_>, text: &str, origin: &str) -> PyResult<Graph> {
 fn read_stream(py: Python<'_>, stream: &Bound<'_, PyAny>, size: usize, origin: &str) -> PyResult<Modules> {
     check_length(size, origin)?;
     let no_memory = |_| HloError::new_err(format!("{origin}: the text does not fit in memory"));
+    make_room_for(size);
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(size).map_err(no_memory)?;
-    map_ahead(bytes.spare_capacity_mut());
+    map_ahead(&mut bytes, size);
     loop {
         py.check_signals()?;
         let chunk = stream.call_method1("read", (CHUNK_BYTES,))?;

@@ -21,6 +21,8 @@ pub fn evaluate(module: &Module, arguments: Vec<Literal>, budget: &Budget) -> Re
 pub struct Evaluator<'a> {
     pub module: &'a Module,
     pub budget: &'a Budget,
+    /// Whether the whole module has passed the verifier, so that no computation has to again.
+    pub is_known_valid: bool,
     plans: RefCell<Plans>,
     /// How many runs of the interpreter are on the native stack.
     pub(super) depth: Cell<u32>,
@@ -28,7 +30,7 @@ pub struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(module: &'a Module, budget: &'a Budget) -> Self {
-        Self { module, budget, plans: RefCell::default(), depth: Cell::new(0) }
+        Self { module, budget, is_known_valid: false, plans: RefCell::default(), depth: Cell::new(0) }
     }
 
     /// Runs one instruction, with `operands` standing in for the values of its operands.
@@ -68,7 +70,9 @@ impl<'a> Evaluator<'a> {
         while let Some((next, has_callees)) = pending.pop() {
             let instructions = &module[next].instructions;
             if has_callees {
-                module.walk(instructions).try_for_each(|id| self.verify(id))?;
+                if !self.is_known_valid {
+                    module.walk(instructions).try_for_each(|id| self.verify(id))?;
+                }
                 let plan = Plan::new(module, next, &plans);
                 plans.insert(next, Rc::new(plan));
             } else if !plans.contains_key(&next) {

@@ -10,7 +10,8 @@ use super::ops::{self, elementwise::convert, strided::resized};
 use super::plan::Plan;
 use super::program::Program;
 use super::{Array, EvalError, Evaluator, Literal, Result, Scalar, Sizes};
-use crate::ir::{CompId, InstId, Key, Module, Opcode, Shape, ShapeId};
+use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId};
+use crate::pages::map_ahead;
 
 /// How often kernels such as `reduce` may re-enter the interpreter, which uses the native stack.
 const MAX_DEPTH: u32 = 32;
@@ -58,7 +59,9 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn run_instruction(&self, id: InstId, operands: Vec<Literal>) -> Result<Literal> {
-        let result = self.run(operands, |machine| machine.execute(id))?;
+        let shapes = self.module.operands(id).iter().map(|&operand| self.module[operand].shape);
+        let operands = operands.into_iter().zip(shapes).map(|(value, shape)| self.as_operand(value, shape));
+        let result = self.run(operands.collect::<Result<_>>()?, |machine| machine.execute(id))?;
         self.conform(result, self.module[id].shape)
     }
 
@@ -97,6 +100,13 @@ impl Evaluator<'_> {
         }
     }
 
+    /// `conform` for a value that is about to be used. A tuple's elements wait until they are read.
+    #[inline]
+    fn as_operand(&self, value: Literal, shape: ShapeId) -> Result<Literal> {
+        let is_off = matches!(value, Literal::Array(_)) && !value.fits(&self.module.shapes, shape);
+        if is_off { self.conform(value, shape) } else { Ok(value) }
+    }
+
     /// The tuple of a start: its operands, its result, and a context that holds nothing.
     pub(super) fn started(&self, id: InstId, first: Literal, second: Literal) -> Result<Literal> {
         let shapes = &self.module.shapes;
@@ -113,15 +123,12 @@ impl Evaluator<'_> {
 
 impl Frame {
     /// A slot leads to a buffer, and that to the elements. Each is loaded a few steps before the next.
-    fn prefetch(&self, module: &Module, slots: &[Literal]) {
+    fn prefetch(&self, slots: &[Literal]) {
         let ahead = |turns: usize| self.plan.steps.get(self.next_step + turns * STEPS_AHEAD).into_iter();
-        for step in ahead(3) {
-            for (operand, &id) in step.operands.iter().zip(module.operands(step.id)) {
-                // A value may lie across two cache lines.
-                prefetch_index(slots, operand.slot as usize);
-                prefetch_index(slots, operand.slot as usize + 1);
-                module.prefetch(id);
-            }
+        for operand in ahead(3).flat_map(|step| &step.operands) {
+            // A value may lie across two cache lines.
+            prefetch_index(slots, operand.slot as usize);
+            prefetch_index(slots, operand.slot as usize + 1);
         }
         for turns in [2, 1] {
             for operand in ahead(turns).flat_map(|step| &step.operands) {
@@ -143,7 +150,7 @@ impl Machine<'_> {
             };
             frame.next_step += 1;
             if frame.plan.steps.len() > CACHED_STEPS {
-                frame.prefetch(evaluator.module, &self.slots[frame.base..]);
+                frame.prefetch(&self.slots[frame.base..]);
             }
             evaluator.budget.spend(DISPATCH_STEPS)?;
             let id = step.id;
@@ -158,7 +165,7 @@ impl Machine<'_> {
             for operand in &step.operands {
                 let slot = &mut self.slots[frame.base + operand.slot as usize];
                 let value = if operand.is_last { take(slot) } else { slot.clone() };
-                self.operands.push(value);
+                self.operands.push(evaluator.as_operand(value, operand.shape)?);
             }
             self.execute(id)?;
         }
@@ -168,13 +175,6 @@ impl Machine<'_> {
     /// Consumes `self.operands`, and appends the result or pushes a frame that will.
     fn execute(&mut self, id: InstId) -> Result<()> {
         let (evaluator, module) = (self.evaluator, self.evaluator.module);
-        for (value, &operand) in self.operands.iter_mut().zip(module.operands(id)) {
-            // A tuple's elements wait until they are read.
-            let shape = module[operand].shape;
-            if matches!(value, Literal::Array(_)) && !value.fits(&module.shapes, shape) {
-                *value = evaluator.conform(take(value), shape)?;
-            }
-        }
         let (opcode, then) = match module[id].opcode {
             Opcode::AsyncStart => {
                 let operands = Literal::Tuple(self.operands.as_slice().into());
@@ -212,6 +212,10 @@ impl Machine<'_> {
     fn enter(&mut self, plan: Rc<Plan>, then: Continuation) {
         let base = self.slots.len();
         self.slots.append(&mut self.operands);
+        if self.slots.capacity() < self.slots.len() + plan.steps.len() {
+            self.slots.reserve(plan.steps.len());
+            map_ahead(&mut self.slots, plan.steps.len());
+        }
         for &number in &plan.unused_parameters {
             self.slots[base + number] = Literal::Token;
         }

@@ -4,18 +4,22 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::Literal;
 use super::budget::DISPATCH_STEPS;
 use super::program::Program;
-use crate::ir::{CompId, InstId, Module, Opcode};
+use crate::ir::{CompId, InstId, Module, Opcode, ShapeId};
+use crate::pages::map_ahead;
 
 pub(super) type Plans = HashMap<CompId, Rc<Plan>>;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Use {
     pub slot: u32,
+    /// The declared one, which is kept here because a far operand's instruction is not in the cache.
+    pub shape: ShapeId,
     /// The last use takes the value, which frees it or lets a kernel write into it.
     pub is_last: bool,
 }
@@ -39,20 +43,28 @@ pub(super) struct Plan {
     has_side_effect: bool,
 }
 
-/// The slot of each live instruction of one computation.
-struct Slots {
+/// Something about each instruction of one computation.
+struct Table<T> {
     first: u32,
     /// Unless the computation was edited, its ids are consecutive and all lie here.
-    near: Vec<Option<u32>>,
-    far: HashMap<InstId, Option<u32>>,
+    near: Vec<T>,
+    far: HashMap<InstId, T>,
 }
 
-impl Slots {
+impl<T: Copy + Default> Table<T> {
     fn new(ids: &[InstId]) -> Self {
-        Self { first: ids.first().map_or(0, |id| id.0), near: vec![None; ids.len()], far: HashMap::default() }
+        Self {
+            first: ids.first().map_or(0, |id| id.0),
+            near: vec![T::default(); ids.len()],
+            far: HashMap::default(),
+        }
     }
 
-    fn of(&mut self, id: InstId) -> &mut Option<u32> {
+    fn prefetch(&self, id: InstId) {
+        prefetch_index(&self.near, id.0.wrapping_sub(self.first) as usize);
+    }
+
+    fn of(&mut self, id: InstId) -> &mut T {
         self.near
             .get_mut(id.0.wrapping_sub(self.first) as usize)
             .unwrap_or_else(|| self.far.entry(id).or_default())
@@ -71,13 +83,13 @@ impl Plan {
         };
         let effects: Vec<_> =
             computation.instructions.iter().copied().filter(|&id| has_side_effect(id)).collect();
-        let mut slots = Slots::new(&computation.instructions);
-        effects.iter().chain([&computation.root]).for_each(|&id| *slots.of(id) = Some(0));
+        let mut is_live = Table::<bool>::new(&computation.instructions);
+        effects.iter().chain([&computation.root]).for_each(|&id| *is_live.of(id) = true);
         let mut readers = HashMap::<InstId, Vec<InstId>>::default();
         let mut pending = Vec::new();
         for &id in computation.instructions.iter().rev() {
-            if slots.of(id).is_some() {
-                module.operands(id).iter().for_each(|&operand| *slots.of(operand) = Some(0));
+            if *is_live.of(id) {
+                module.operands(id).iter().for_each(|&operand| *is_live.of(operand) = true);
                 match (module[id].opcode, module.operands(id)) {
                     (Opcode::GetTupleElement, &[tuple]) => readers.entry(tuple).or_default().push(id),
                     _ => pending.push(id),
@@ -85,22 +97,29 @@ impl Plan {
             }
         }
         let (parameters, mut unused_parameters) = (computation.parameters.len(), Vec::new());
+        let mut slots = Table::<(u32, u32)>::new(&computation.instructions);
         for (number, &id) in computation.parameters.iter().enumerate() {
-            unused_parameters.extend(slots.of(id).replace(number as u32).is_none().then_some(number));
+            *slots.of(id) = (number as u32, module[id].shape.0);
+            unused_parameters.extend((!*is_live.of(id)).then_some(number));
         }
 
         // A tuple is taken apart as soon as it exists, so that it does not keep its elements shared.
         let mut steps = Vec::with_capacity(pending.len());
+        map_ahead(&mut steps, pending.len());
         while let Some(id) = pending.pop() {
+            module.operands_ahead(id).iter().for_each(|&operand| slots.prefetch(operand));
             pending.extend(readers.remove(&id).unwrap_or_default());
             if module[id].opcode != Opcode::Parameter {
-                let used = |&id| Use { slot: slots.of(id).unwrap_or_default(), is_last: false };
+                let used = |&id| {
+                    let (slot, shape) = *slots.of(id);
+                    Use { slot, shape: ShapeId(shape), is_last: false }
+                };
                 let operands = module.operands(id).iter().map(used).collect();
-                *slots.of(id) = Some((parameters + steps.len()) as u32);
+                *slots.of(id) = ((parameters + steps.len()) as u32, module[id].shape.0);
                 steps.push(Step { id, operands, constant: OnceCell::new() });
             }
         }
-        let root = slots.of(computation.root).unwrap_or_default() as usize;
+        let root = slots.of(computation.root).0 as usize;
         let mut is_needed = vec![false; parameters + steps.len()];
         is_needed[root] = true;
         for operand in steps.iter_mut().rev().flat_map(|step| step.operands.iter_mut().rev()) {

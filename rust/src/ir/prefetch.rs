@@ -72,7 +72,7 @@ impl Module {
     }
 
     #[inline]
-    pub(crate) fn prefetch(&self, id: InstId) {
+    fn prefetch(&self, id: InstId) {
         // An instruction may lie across two cache lines.
         prefetch_index(&self.instructions, id.index());
         prefetch_index(&self.instructions, id.index() + 1);

@@ -5,7 +5,11 @@ use super::literal;
 use super::parser::{MAX_NESTING, Parser};
 use super::shape::at_shape;
 use crate::ir::{Attribute, CompId, InstId, Instruction, Key, Opcode, ShapeId, Span, Stored};
+use crate::pages::map_ahead;
 use crate::verify::settle_shape;
+
+/// The arenas get their pages for this many instructions at a time.
+const MAPPED_AHEAD: usize = 1 << 10;
 
 /// An opcode, and the operation that it wraps if it is a short async form such as `slice-start`.
 #[cold]
@@ -154,6 +158,11 @@ impl Parser<'_> {
             attributes,
         };
         self.module.instructions.push(instruction);
+        if self.module.instructions.len().is_multiple_of(MAPPED_AHEAD) {
+            map_ahead(&mut self.module.instructions, MAPPED_AHEAD);
+            map_ahead(&mut self.module.pools.attributes, 2 * MAPPED_AHEAD);
+            map_ahead(&mut self.module.pools.operands, 2 * MAPPED_AHEAD);
+        }
         self.scope.instructions.push(id);
         if name.is_empty() {
             self.scope.unnamed.push(id);

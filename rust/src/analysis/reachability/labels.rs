@@ -2,13 +2,15 @@
 
 use prefetch_index::prefetch_index;
 
-const NODES_AHEAD: u32 = 12;
+use crate::pages::map_ahead;
+
+const NODES_AHEAD: u32 = 20;
 const LANDMARK_WORDS: usize = 5;
 pub const LANDMARKS: u32 = LANDMARK_WORDS as u32 * u64::BITS;
 
-/// Every node's predecessors, in ascending order and without repeats.
+/// Every node's predecessors, in ascending order and without repeats. There are fewer than 2^32 in all.
 pub struct Edges {
-    starts: Vec<usize>,
+    starts: Vec<u32>,
     predecessors: Vec<u32>,
 }
 
@@ -24,7 +26,7 @@ impl Edges {
             list.dedup();
             assert!(list.last().is_none_or(|&last| last < node), "node {node} is out of topological order");
             predecessors.extend_from_slice(&list);
-            starts.push(predecessors.len());
+            starts.push(predecessors.len() as u32);
         }
         predecessors.shrink_to_fit();
         Self { starts, predecessors }
@@ -37,7 +39,7 @@ impl Edges {
 
     #[inline]
     pub fn of(&self, node: u32) -> &[u32] {
-        &self.predecessors[self.starts[node as usize]..self.starts[node as usize + 1]]
+        &self.predecessors[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
     }
 
     /// The predecessors of a node a little further on, whose entries in large tables are worth prefetching.
@@ -57,7 +59,7 @@ impl Edges {
     /// The number of nodes in `first..=last` and of edges into them.
     pub fn size_between(&self, first: u32, last: u32) -> usize {
         let (start, end) = (first as usize, last as usize + 1);
-        end - start + self.starts[end] - self.starts[start]
+        end - start + (self.starts[end] - self.starts[start]) as usize
     }
 
     /// The graph with its edges reversed and its nodes numbered from the other end.
@@ -65,7 +67,10 @@ impl Edges {
         let count = self.node_count();
         let mirror = |node: u32| count - 1 - node;
         let mut starts = vec![0; self.starts.len()];
-        for &predecessor in &self.predecessors {
+        for (index, &predecessor) in self.predecessors.iter().enumerate() {
+            if let Some(&later) = self.predecessors.get(index + 4 * NODES_AHEAD as usize) {
+                prefetch_index(&starts, mirror(later) as usize);
+            }
             starts[mirror(predecessor) as usize] += 1;
         }
         for index in 1..starts.len() {
@@ -74,11 +79,15 @@ impl Edges {
         // Each list is filled from its end, which leaves `starts` at its start.
         let mut predecessors = vec![0; self.predecessors.len()];
         for node in 0..count {
-            self.ahead(node).for_each(|above| prefetch_index(&starts, mirror(above as u32) as usize));
+            self.ahead(node + NODES_AHEAD)
+                .for_each(|above| prefetch_index(&starts, mirror(above as u32) as usize));
+            for above in self.ahead(node) {
+                prefetch_index(&predecessors, starts[mirror(above as u32) as usize] as usize);
+            }
             for &predecessor in self.of(node) {
                 let start = &mut starts[mirror(predecessor) as usize];
                 *start -= 1;
-                predecessors[*start] = mirror(node);
+                predecessors[*start as usize] = mirror(node);
             }
         }
         Self { starts, predecessors }
@@ -216,7 +225,9 @@ fn label(edges: &Edges, depths: &[u32], parents: &[Option<u32>], landmarks: &[u3
             greatest_rank: rank,
         }
     };
-    let mut labels: Vec<_> = depths.iter().zip(&subtree_ends).zip(&sizes).map(unmerged).collect();
+    let mut labels = Vec::with_capacity(depths.len());
+    map_ahead(&mut labels, depths.len());
+    labels.extend(depths.iter().zip(&subtree_ends).zip(&sizes).map(unmerged));
     for (bit, &node) in landmarks.iter().enumerate() {
         labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
     }
