@@ -72,11 +72,11 @@ impl State {
         self.links = Links::default();
     }
 
-    /// Notes that the module verifies, until the next edit.
     pub fn is_known_valid(&self) -> bool {
         self.tables.is_valid.get().is_some()
     }
 
+    /// Notes that the module verifies, until the next edit.
     pub fn mark_valid(&self) {
         self.tables.is_valid.get_or_init(|| ());
     }
