@@ -17,7 +17,7 @@ PYTHON_UPWARDS = {
     "_cost": {"_report"},
     "_pickles": {"_arrays", "_attributes", "_loops"},
 }
-RUST_LAYERS = "arith diagnostic ir parallel verify text proto input eval analysis rewrite bindings"
+RUST_LAYERS = "pages arith diagnostic ir parallel verify text proto input eval analysis rewrite bindings"
 
 
 def imports(node, package, is_eager=True):
