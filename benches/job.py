@@ -46,7 +46,7 @@ def resident(field):
 def main(path, *stages):
     # XLA's side loads its library and warms up before its times start, too.
     for found in pkgutil.walk_packages(hlocore.__path__, "hlocore."):
-        if not found.name.endswith("__main__"):
+        if not found.name.endswith(("__main__", "constants")):  # No stage needs ml_dtypes, a slow import.
             importlib.import_module(found.name)
     for stage in stages:
         STAGES[stage](hlocore.load(WARM_UP))
