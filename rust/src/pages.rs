@@ -1,5 +1,12 @@
 //! Fresh memory costs a fault for each page, and those are a third of the time that loading a dump takes.
 
+/// An empty list whose pages are mapped for `count` items.
+pub fn mapped_list<T>(count: usize) -> Vec<T> {
+    let mut items = Vec::with_capacity(count);
+    map_ahead(&mut items, count);
+    items
+}
+
 /// Maps the pages for up to `count` more items all at once, which takes 0.6 of the time of their faults.
 /// Linux before 5.14, or with larger pages, may refuse, and the faults then do the work.
 #[cfg(target_os = "linux")]

@@ -11,7 +11,7 @@ use super::Literal;
 use super::budget::DISPATCH_STEPS;
 use super::program::Program;
 use crate::ir::{CompId, InstId, Module, Opcode, ShapeId};
-use crate::pages::map_ahead;
+use crate::pages::mapped_list;
 
 pub(super) type Plans = HashMap<CompId, Rc<Plan>>;
 
@@ -104,8 +104,7 @@ impl Plan {
         }
 
         // A tuple is taken apart as soon as it exists, so that it does not keep its elements shared.
-        let mut steps = Vec::with_capacity(pending.len());
-        map_ahead(&mut steps, pending.len());
+        let mut steps = mapped_list(pending.len());
         while let Some(id) = pending.pop() {
             module.operands_ahead(id).iter().for_each(|&operand| slots.prefetch(operand));
             pending.extend(readers.remove(&id).unwrap_or_default());

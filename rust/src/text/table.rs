@@ -10,7 +10,7 @@ use prefetch_index::prefetch_index;
 
 use super::block::{Block, WIDTH, padded, whole};
 use crate::ir::Span;
-use crate::pages::map_ahead;
+use crate::pages::mapped_list;
 
 const INITIAL_SLOTS: usize = 512;
 const CACHED_SLOTS: usize = 1 << 13;
@@ -204,8 +204,7 @@ impl<'a, V: Copy> SpanTable<'a, V> {
         // Small tables grow in long strides, because moving keys costs more than their memory.
         let factor = if self.slots.len() < 1 << 16 { 4 } else { 2 };
         let count = factor * self.slots.len();
-        let mut larger = Vec::with_capacity(count);
-        map_ahead(&mut larger, count);
+        let mut larger = mapped_list(count);
         larger.resize(count, Slot { hash: 0, key: Span::default(), value: filler });
         for slot in std::mem::replace(&mut self.slots, larger) {
             if !self.is_vacant(&slot) {

@@ -2,7 +2,7 @@
 
 use prefetch_index::prefetch_index;
 
-use crate::pages::map_ahead;
+use crate::pages::mapped_list;
 
 const NODES_AHEAD: u32 = 20;
 const LANDMARK_WORDS: usize = 5;
@@ -225,8 +225,7 @@ fn label(edges: &Edges, depths: &[u32], parents: &[Option<u32>], landmarks: &[u3
             greatest_rank: rank,
         }
     };
-    let mut labels = Vec::with_capacity(depths.len());
-    map_ahead(&mut labels, depths.len());
+    let mut labels = mapped_list(depths.len());
     labels.extend(depths.iter().zip(&subtree_ends).zip(&sizes).map(unmerged));
     for (bit, &node) in landmarks.iter().enumerate() {
         labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
