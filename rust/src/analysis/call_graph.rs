@@ -13,7 +13,7 @@ pub struct CallGraph {
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
         let mut callers = vec![Sites::new(); module.computation_id_limit()];
-        for id in module.instructions() {
+        for &id in module.call_sites() {
             for callee in module.callees(id) {
                 let sites = &mut callers[callee.index()];
                 if sites.last() != Some(&id) {

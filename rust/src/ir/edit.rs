@@ -1,7 +1,7 @@
 //! Adding instructions and computations to a module.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::{
     Attribute, CompId, Computation, InstId, Instruction, Key, Module, Opcode, ShapeId, Span, push_int,
@@ -115,7 +115,7 @@ impl Module {
         if instruction.opcode == Opcode::Parameter {
             computation.parameters.push(id);
         }
-        self.users = OnceLock::new();
+        self.forget_indexes();
     }
 
     /// Makes a computation whose root is `first`, a draft that has none yet, and appends it.
@@ -154,7 +154,7 @@ impl Module {
         self.computations.push(computation);
         let place = before.and_then(|before| self.order.iter().rposition(|&other| other == before));
         self.order.insert(place.unwrap_or(self.order.len()), id);
-        self.users = OnceLock::new();
+        self.forget_indexes();
         id
     }
 

@@ -10,7 +10,7 @@ mod import;
 mod metadata;
 mod module;
 mod opcode;
-mod prefetch;
+pub(crate) mod prefetch;
 mod query;
 mod replica_groups;
 mod shape;

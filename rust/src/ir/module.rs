@@ -87,7 +87,9 @@ pub struct Module {
     pub(crate) order: Vec<CompId>,
     pub(crate) entry: CompId,
     pub(crate) pools: Pools,
-    pub(crate) users: OnceLock<Users>,
+    users: OnceLock<Users>,
+    /// The parser notes them in passing, which spares most analyses a walk over the module.
+    pub(crate) call_sites: OnceLock<Vec<InstId>>,
     /// The greatest numeric suffix of any name, once an edit has needed a new one.
     pub(crate) last_suffix: Option<u64>,
 }
@@ -125,6 +127,7 @@ impl Module {
             entry: CompId(0),
             pools: Pools::default(),
             users: OnceLock::new(),
+            call_sites: OnceLock::new(),
             last_suffix: None,
         }
     }
@@ -186,6 +189,21 @@ impl Module {
     /// The distinct instructions that have `id` as an operand, in program order.
     pub fn users(&self, id: InstId) -> &[InstId] {
         self.users.get_or_init(|| Users::new(self)).of(id)
+    }
+
+    /// The loops, and the other instructions that name a computation, in the order of the printed text.
+    pub fn call_sites(&self) -> &[InstId] {
+        self.call_sites.get_or_init(|| self.instructions().filter(|&id| self.is_call_site(id)).collect())
+    }
+
+    #[inline]
+    pub(crate) fn is_call_site(&self, id: InstId) -> bool {
+        self[id].opcode == Opcode::While || self.callees(id).next().is_some()
+    }
+
+    /// Every edit of the graph has to call this.
+    pub(crate) fn forget_indexes(&mut self) {
+        (self.users, self.call_sites) = Default::default();
     }
 
     pub fn attributes(&self, id: InstId) -> &[Attribute] {

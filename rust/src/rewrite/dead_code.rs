@@ -11,7 +11,9 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
     let mut uses = vec![0; rewriter.instruction_id_limit()];
     let uses = Cell::from_mut(&mut uses[..]).as_slice_of_cells();
     let (mut unused, mut wasteful) = (Vec::<InstId>::new(), HashSet::default());
-    for computation in rewriter.computations().to_vec().into_iter().rev() {
+    let mut pending = rewriter.computations().to_vec();
+    while let Some(computation) = pending.pop() {
+        rewriter.fetch_bodies(|steps| pending.iter().nth_back(4 * steps).into_iter().copied());
         let traits = rewriter.traits(computation);
         if traits.references == 0 && traits.is_selected && !rewriter[computation].is_removed {
             rewriter.discard_computation(computation);

@@ -1,7 +1,6 @@
 //! The primitive edits. They keep uses and order right, and leave it to their caller that the result is valid.
 
 use std::ops::Deref;
-use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
@@ -35,14 +34,23 @@ impl Deref for Editor<'_> {
     }
 }
 
+/// An analysis between two edits may have built the module's indexes again.
+impl Drop for Editor<'_> {
+    fn drop(&mut self) {
+        self.module.forget_indexes();
+    }
+}
+
 impl<'a> Editor<'a> {
     /// `links` has to be new, or to have seen every edit of `module` since it was.
     pub fn new(module: &'a mut Module, links: &'a mut Links) -> Self {
-        module.users = OnceLock::new();
+        module.forget_indexes();
         Self { module, survey: links.survey.take(), links }
     }
 
+    /// Makes the whole module current, as an analysis needs it.
     pub fn settle(&mut self) {
+        self.module.forget_indexes();
         self.links.settle(self.module);
     }
 
@@ -128,6 +136,7 @@ impl<'a> Editor<'a> {
         self.links.grow(self.module);
         let before = if let Place::Before(anchor) = place { Some(anchor) } else { None };
         self.links.insert(computation, id, before);
+        self.links.note_opcode(self.module, id);
         self.links.add_uses(self.module, id);
         self.links.add_follower(self.module, id);
     }

@@ -8,7 +8,7 @@ use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::survey::Traits;
-use crate::ir::{CompId, InstId, Module};
+use crate::ir::{CompId, InstId, Module, Opcode};
 
 const NONE: u32 = u32::MAX;
 /// The distance between fresh ranks, and the most that an insertion takes of a gap.
@@ -42,6 +42,8 @@ struct List {
 #[derive(Default)]
 pub struct Links {
     nodes: Vec<Node>,
+    /// Searching these reads a fortieth of the memory that the instructions take.
+    opcodes: Vec<Opcode>,
     uses: Vec<Use>,
     lists: Vec<List>,
     /// Numbers that grow along a computation, kept only once someone has compared places in it.
@@ -79,8 +81,25 @@ impl Links {
         prefetch_index(&self.nodes, id.index());
     }
 
+    /// Starts to load the links that an edit of the caller `later(1)` and of its branches will follow.
+    pub(super) fn fetch_callers(&self, module: &Module, later: impl Fn(usize) -> Option<InstId>) {
+        // A branch mostly starts with its parameter, and the readers of that follow it.
+        let starts = |steps| {
+            let callees = later(steps).into_iter().flat_map(|id| module.first_callees(id));
+            callees.filter_map(|callee| module[callee].instructions.first().copied()).chain(later(steps))
+        };
+        for callee in later(3).into_iter().flat_map(|id| module.first_callees(id)) {
+            prefetch_index(&self.lists, callee.index());
+        }
+        starts(2).for_each(|id| self.prefetch(id));
+        for node in starts(1).filter_map(|id| self.nodes.get(id.index())) {
+            prefetch_index(&self.uses, node.first_use as usize);
+        }
+    }
+
     pub(super) fn grow(&mut self, module: &Module) {
         self.nodes.resize(module.instructions.len(), Node { previous: NONE, next: NONE, first_use: NONE });
+        self.opcodes.resize(module.instructions.len(), Opcode::Unknown);
         self.uses.resize(module.pools.operands.len(), Use { user: InstId(NONE), previous: NONE, next: NONE });
     }
 
@@ -101,6 +120,7 @@ impl Links {
         for &instruction in &module[id].instructions {
             module.operands_ahead(instruction).iter().for_each(|&operand| self.prefetch(operand));
             self.nodes[instruction.index()].previous = list.last;
+            self.note_opcode(module, instruction);
             match present(list.last) {
                 Some(last) => self.nodes[last as usize].next = instruction.0,
                 None => list.first = instruction.0,
@@ -110,6 +130,25 @@ impl Links {
             self.add_follower(module, instruction);
         }
         self.lists[id.index()] = list;
+    }
+
+    pub(super) fn note_opcode(&mut self, module: &Module, id: InstId) {
+        self.opcodes[id.index()] = module[id].opcode;
+    }
+
+    /// The instructions of a computation that have one of `opcodes`, in program order.
+    pub(super) fn having(
+        &mut self,
+        module: &mut Module,
+        computation: CompId,
+        opcodes: &[Opcode],
+    ) -> Vec<InstId> {
+        self.settle_list(module, computation);
+        let all = module[computation].instructions.iter().copied();
+        match self.is_linked(computation) {
+            true => all.filter(|id| opcodes.contains(&self.opcodes[id.index()])).collect(),
+            false => all.filter(|&id| opcodes.contains(&module[id].opcode)).collect(),
+        }
     }
 
     pub(super) fn add_use(&mut self, operand: InstId, user: InstId, place: usize) {

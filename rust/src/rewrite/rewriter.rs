@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::editor::{Editor, Ids, Place};
 use super::survey::{Traits, has_side_effect, survey};
 use super::{LIGHT_WEIGHT, MAX_COPIES_WEIGHT, MAX_SHARED_WEIGHT};
+use crate::ir::prefetch::prefetch;
 use crate::ir::{CompId, InstId, Key, Opcode, Shape, ShapeId, Value};
 
 /// How often each thing happened, in the order of first occurrence.
@@ -32,6 +33,7 @@ pub struct Rewriter<'a> {
     traits: Vec<Traits>,
     /// The limit on the ids of the instructions whose opcodes `traits` covers.
     surveyed: usize,
+    made_fusion: bool,
     outcome: Outcome,
 }
 
@@ -56,10 +58,13 @@ impl<'a> Rewriter<'a> {
         let traits =
             editor.survey.take().filter(|_| threads.is_none()).unwrap_or_else(|| survey(&editor, threads));
         let first = editor.instruction_id_limit();
-        let mut rewriter = Self { traits, surveyed: first, editor, outcome: Outcome::default() };
+        let mut rewriter =
+            Self { traits, surveyed: first, made_fusion: false, editor, outcome: Outcome::default() };
         pass(&mut rewriter);
         // This waits until now, because the original of most copies goes.
-        for (fusion, body) in rewriter.fusions_since(first) {
+        rewriter.survey_new_instructions();
+        let fusions = if rewriter.made_fusion { rewriter.fusions_since(first) } else { Vec::new() };
+        for (fusion, body) in fusions {
             if rewriter.is_shared(body) {
                 rewriter.traits[body.index()].references -= 1;
                 rewriter.separate_fusion(fusion, body);
@@ -74,6 +79,18 @@ impl<'a> Rewriter<'a> {
 
     pub fn record(&mut self, rewrite: &'static str) {
         count(&mut self.outcome.rewrites, rewrite);
+        // What the rewrite made is still in the cache.
+        self.survey_new_instructions();
+    }
+
+    fn survey_new_instructions(&mut self) {
+        for made in &self.editor.instructions[self.surveyed..] {
+            self.made_fusion |= made.wrapped.unwrap_or(made.opcode) == Opcode::Fusion;
+            if let Some(traits) = self.traits.get_mut(made.computation.index()) {
+                traits.opcodes.insert(made.opcode);
+            }
+        }
+        self.surveyed = self.instruction_id_limit();
     }
 
     /// Records `guard` if it `applies`, and says whether it does.
@@ -101,31 +118,33 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn is_editable(&self, id: CompId) -> bool {
-        let traits = self.traits(id);
-        traits.is_selected && !traits.is_sealed && !self[id].is_removed
+        self.traits(id).is_open() && !self[id].is_removed
     }
 
     /// The computations that a pass may edit, callees first. A rewrite can remove one before its turn.
     pub fn editable(&mut self) -> Vec<CompId> {
         self.settle();
-        self.computations().iter().copied().filter(|&id| self.is_editable(id)).collect()
+        self.computations().iter().copied().filter(|&id| self.traits(id).is_open()).collect()
     }
 
     /// The instructions of a computation with one of `opcodes`, in program order. None if it is not editable.
     pub fn having(&mut self, computation: CompId, opcodes: &[Opcode]) -> Vec<InstId> {
-        for made in &self.editor.instructions[self.surveyed..] {
-            if let Some(traits) = self.traits.get_mut(made.computation.index()) {
-                traits.opcodes.insert(made.opcode);
-            }
-        }
-        self.surveyed = self.instruction_id_limit();
+        self.survey_new_instructions();
         let found = &self.traits[computation.index()].opcodes;
         if !opcodes.iter().any(|&opcode| found.contains(opcode)) || !self.is_editable(computation) {
             return Vec::new();
         }
-        self.listed(computation);
-        let all = self[computation].instructions.iter().copied();
-        all.filter(|&id| opcodes.contains(&self[id].opcode)).collect()
+        self.editor.links.having(self.editor.module, computation, opcodes)
+    }
+
+    /// Prefetches for a walk that edits callers, in which `later(n)` is the one `n` steps on.
+    pub fn fetch_callers(&self, later: impl Fn(usize) -> Option<InstId>) {
+        self.editor.fetch_callers(&later);
+        self.editor.links.fetch_callers(self, &later);
+        for callee in later(4).into_iter().flat_map(|id| self.first_callees(id)) {
+            prefetch(&self.traits[callee.index()]);
+            prefetch(&self.traits[callee.index()].has_side_effect);
+        }
     }
 
     pub fn has_side_effect(&self, id: InstId) -> bool {

@@ -1,7 +1,5 @@
 //! Going back to an earlier state of a module.
 
-use std::sync::OnceLock;
-
 use crate::ir::{CompId, Computation, InstId, Instruction, Module, Span};
 
 /// All that edits change in place. The other pools only grow.
@@ -37,6 +35,7 @@ impl Snapshot {
         added.iter_mut().for_each(|computation| computation.is_removed = true);
         module.pools.operands[..self.operands.len()].copy_from_slice(&self.operands);
         module.order.clone_from(&self.order);
-        (module.entry, module.attributes, module.users) = (self.entry, self.header, OnceLock::new());
+        (module.entry, module.attributes) = (self.entry, self.header);
+        module.forget_indexes();
     }
 }

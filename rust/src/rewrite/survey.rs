@@ -19,6 +19,12 @@ pub struct Traits {
     pub opcodes: OpcodeSet,
 }
 
+impl Traits {
+    pub fn is_open(self) -> bool {
+        self.is_selected && !self.is_sealed
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OpcodeSet([u64; 4]);
 
@@ -61,7 +67,8 @@ fn uses_channel(opcode: Opcode) -> bool {
 /// The traits of every computation, by id.
 pub fn survey(module: &Module, threads: Option<&[String]>) -> Vec<Traits> {
     let mut traits = vec![Traits::default(); module.computation_id_limit()];
-    for &computation in module.computations() {
+    for (place, &computation) in module.computations().iter().enumerate() {
+        module.fetch_bodies(|steps| module.computations().get(place + 4 * steps).into_iter().copied());
         let is_listed = |threads: &[String]| threads.contains(&module.execution_thread(computation).into());
         let mut own = Traits {
             references: u32::from(computation == module.entry()),
@@ -69,7 +76,7 @@ pub fn survey(module: &Module, threads: Option<&[String]>) -> Vec<Traits> {
             is_selected: threads.is_none_or(is_listed),
             ..Traits::default()
         };
-        for &id in &module[computation].instructions {
+        for id in module.walk_edited(&module[computation].instructions) {
             let opcode = module[id].opcode;
             own.opcodes.insert(opcode);
             if opcode.is_elementwise()

@@ -31,7 +31,7 @@ pub fn unshare(
         return None;
     }
     let (mut copy, mut links) = (module.clone(), Links::default());
-    let mut unsharer = Unsharer {
+    let unsharer = Unsharer {
         origins: (0..module.instruction_id_limit() as u32).map(InstId).collect(),
         budget: module.instruction_count().max(MIN_BUDGET),
         pending: [module.entry()].into(),
@@ -39,13 +39,7 @@ pub fn unshare(
         is_taken: vec![false; is_on_way.len()],
         is_on_way,
     };
-    while let Some(computation) = unsharer.pending.pop_front() {
-        for id in unsharer.editor.listed(computation).to_vec() {
-            unsharer.separate_callees(id);
-        }
-    }
-    unsharer.editor.settle();
-    let origins = unsharer.origins;
+    let origins = unsharer.separate_all();
     Some((copy, origins))
 }
 
@@ -60,6 +54,16 @@ struct Unsharer<'a> {
 }
 
 impl Unsharer<'_> {
+    fn separate_all(mut self) -> Vec<InstId> {
+        while let Some(computation) = self.pending.pop_front() {
+            for id in self.editor.listed(computation).to_vec() {
+                self.separate_callees(id);
+            }
+        }
+        self.editor.settle();
+        self.origins
+    }
+
     fn separate_callees(&mut self, id: InstId) {
         if self.editor.callees(id).all(|callee| !self.is_on_way[callee.index()]) {
             return;

@@ -34,11 +34,11 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn named_instruction(&mut self) -> Result<InstId> {
         let name = self.cursor.defined_name("an instruction or `}`")?;
-        if self.scope.names.has_outgrown_the_cache() {
-            self.scope.names.prefetch_slot(name);
-            if self.scope.names.is_crowded() {
-                self.lookahead.advance(self.cursor.text.as_bytes(), self.cursor.at, &self.scope.names);
-            }
+        let names = &self.scope.names;
+        if names.is_crowded() {
+            self.lookahead.advance(self.cursor.text.as_bytes(), self.cursor.at, names);
+        } else if names.has_outgrown_the_cache() {
+            names.short_hash(name).into_iter().for_each(|hash| names.prefetch_slot(hash));
         }
         if !self.cursor.accept_text(" = ") {
             self.cursor.require(b'=')?;
@@ -164,6 +164,9 @@ impl Parser<'_> {
             map_ahead(&mut self.module.pools.operands, 2 * MAPPED_AHEAD);
         }
         self.scope.instructions.push(id);
+        if self.module.is_call_site(id) {
+            self.call_sites.push(id);
+        }
         if name.is_empty() {
             self.scope.unnamed.push(id);
         }

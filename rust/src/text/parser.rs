@@ -24,6 +24,7 @@ pub(super) struct Parser<'a> {
     /// The operands of the instructions being read, innermost last.
     pub operands: Vec<InstId>,
     pub lookahead: Lookahead,
+    pub call_sites: Vec<InstId>,
     pub entry: Option<CompId>,
     pub whole_until: Option<usize>,
 }
@@ -40,6 +41,7 @@ impl<'a> Parser<'a> {
             scope: Scope::new(source, 0),
             operands: Vec::new(),
             lookahead: Lookahead::default(),
+            call_sites: Vec::new(),
             entry: None,
             whole_until: None,
         }
@@ -66,6 +68,9 @@ impl<'a> Parser<'a> {
             self.whole_until = Some(self.cursor.at);
         }
         self.name_inline_computations();
+        // A computation that is written inside another is listed before it.
+        self.call_sites.sort_by_key(|&id| self.module[id].computation);
+        self.module.call_sites = std::mem::take(&mut self.call_sites).into();
         self.module.entry = self.entry.unwrap_or(CompId(self.module.order.len() as u32 - 1));
         if !has_header {
             let name = format!("module_{}", self.module.computation_name(self.module.entry));
@@ -128,5 +133,30 @@ impl<'a> Parser<'a> {
         let (stated, actual) = (quoted(&shapes.to_text(stated)), quoted(&shapes.to_text(actual)));
         let name = quoted(self.module.instruction_name(id));
         fault(span.range(), format!("the shape here is {stated}, but {name} has shape {actual}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::text::parse_module;
+
+    #[test]
+    fn call_sites_are_noted_in_the_order_of_the_printed_text() {
+        let text = "HloModule m
+            same { ROOT x = f32[] parameter(0) }
+            ENTRY main {
+              p = f32[] parameter(0)
+              first = f32[] call(p), to_apply=same
+              outer = f32[] call(first), to_apply={ y = f32[] parameter(0)
+                                                    ROOT inner = f32[] call(y), to_apply=same }
+              n = f32[] negate(outer)
+              ROOT last = f32[] custom-call(n), custom_call_target=\"t\", called_computations={same}
+            }";
+        let mut module = parse_module(text.into(), "test").unwrap();
+        for _noted_then_walked in 0..2 {
+            let names: Vec<_> = module.call_sites().iter().map(|&id| module.instruction_name(id)).collect();
+            assert_eq!(names, ["inner", "first", "outer", "last"]);
+            module.forget_indexes();
+        }
     }
 }

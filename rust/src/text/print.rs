@@ -9,8 +9,9 @@ use crate::ir::{
 
 /// A smaller piece is not worth handing on.
 const LEAST_PIECE_BYTES: usize = 1 << 16;
-/// Few enough that joining them is linear even where each one moves the text before it.
-const PIECES: usize = 16;
+/// A fixed number, so that joining them is linear even where each one moves the text before it. Linux grows a
+/// large block without moving its bytes, and there small pieces pay: they are joined while still in the cache.
+const PIECES: usize = if cfg!(target_os = "linux") { 512 } else { 16 };
 
 pub fn print_module(module: &Module) -> String {
     let mut text = String::new();

@@ -84,13 +84,16 @@ impl<'a, V: Copy> SpanTable<'a, V> {
         self.len > CACHED_KEYS
     }
 
-    /// Starts to load the slot that a short `key` belongs in, and gives its hash.
+    /// The hash of a key that fits in one block.
     #[inline(always)]
-    pub fn prefetch_slot(&self, key: Span) -> Option<u32> {
+    pub fn short_hash(&self, key: Span) -> Option<u32> {
         let bytes = whole(self.text, key.start()).filter(|_| key.len() <= WIDTH)?;
-        let hash = finish(self.absorb(0, bytes, key.len()));
+        Some(finish(self.absorb(0, bytes, key.len())))
+    }
+
+    #[inline(always)]
+    pub fn prefetch_slot(&self, hash: u32) {
         prefetch_index(&self.slots, self.home(hash));
-        Some(hash)
     }
 
     /// Starts to load the text of the key that has `hash`, if it lies in or near its own slot.

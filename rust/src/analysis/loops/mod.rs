@@ -97,7 +97,7 @@ impl LoopFacts {
 /// Analyses every loop, in the order of the printed text. No loop is stepped more than `trip_budget` times.
 pub fn analyze_loops(slicer: &mut Slicer<'_>, trip_budget: u64) -> Vec<LoopFacts> {
     let module = slicer.module;
-    let loops = module.instructions().filter(|&id| module[id].opcode == Opcode::While);
+    let loops = module.call_sites().iter().copied().filter(|&id| module[id].opcode == Opcode::While);
     // Most loops are plain counters, and the shared tables would outgrow the cache on their terms.
     let mut scratch = slicer.scratch();
     let analyze = |id| {

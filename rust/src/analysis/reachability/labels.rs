@@ -2,9 +2,11 @@
 
 use prefetch_index::prefetch_index;
 
-use crate::pages::mapped_list;
+use crate::ir::prefetch::burst;
+use crate::pages::{map_ahead, mapped_list};
 
-const NODES_AHEAD: u32 = 20;
+/// Few enough that their fresh pages are still in the cache when they are written.
+const MAPPED_LABELS: usize = 1 << 12;
 const LANDMARK_WORDS: usize = 5;
 pub const LANDMARKS: u32 = LANDMARK_WORDS as u32 * u64::BITS;
 
@@ -42,11 +44,11 @@ impl Edges {
         &self.predecessors[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
     }
 
-    /// The predecessors of a node a little further on, whose entries in large tables are worth prefetching.
+    /// Now and then, predecessors of nodes a little further on, whose entries in large tables are worth prefetching.
     #[inline]
     fn ahead(&self, node: u32) -> impl Iterator<Item = usize> {
-        let later = if node + NODES_AHEAD < self.node_count() { self.of(node + NODES_AHEAD) } else { &[] };
-        later.iter().take(8).map(|&predecessor| predecessor as usize)
+        let places = self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize;
+        burst(&self.predecessors, places, 2).iter().map(|&predecessor| predecessor as usize)
     }
 
     /// The predecessors of `node` that are numbered `first` or higher.
@@ -67,10 +69,7 @@ impl Edges {
         let count = self.node_count();
         let mirror = |node: u32| count - 1 - node;
         let mut starts = vec![0; self.starts.len()];
-        for (index, &predecessor) in self.predecessors.iter().enumerate() {
-            if let Some(&later) = self.predecessors.get(index + 4 * NODES_AHEAD as usize) {
-                prefetch_index(&starts, mirror(later) as usize);
-            }
+        for &predecessor in &self.predecessors {
             starts[mirror(predecessor) as usize] += 1;
         }
         for index in 1..starts.len() {
@@ -79,11 +78,6 @@ impl Edges {
         // Each list is filled from its end, which leaves `starts` at its start.
         let mut predecessors = vec![0; self.predecessors.len()];
         for node in 0..count {
-            self.ahead(node + NODES_AHEAD)
-                .for_each(|above| prefetch_index(&starts, mirror(above as u32) as usize));
-            for above in self.ahead(node) {
-                prefetch_index(&predecessors, starts[mirror(above as u32) as usize] as usize);
-            }
             for &predecessor in self.of(node) {
                 let start = &mut starts[mirror(predecessor) as usize];
                 *start -= 1;
@@ -93,15 +87,25 @@ impl Edges {
         Self { starts, predecessors }
     }
 
-    /// The length of the longest path that ends at each node.
-    fn depths(&self) -> Vec<u32> {
-        let mut depths: Vec<u32> = Vec::with_capacity(self.node_count() as usize);
+    fn longest_paths(&self) -> LongestPaths {
+        let count = self.node_count() as usize;
+        let (mut depths, mut previous) = (mapped_list::<u32>(count), mapped_list(count));
         for node in 0..self.node_count() {
             self.ahead(node).for_each(|above| prefetch_index(&depths, above));
-            depths.push(self.of(node).iter().map(|&above| depths[above as usize] + 1).max().unwrap_or(0));
+            let deepest = self.of(node).iter().map(|&above| (depths[above as usize] + 1, above)).max();
+            let (depth, above) = deepest.unwrap_or((0, node));
+            depths.push(depth);
+            previous.push(above);
         }
-        depths
+        LongestPaths { depths, previous }
     }
+}
+
+/// The longest path that ends at each node.
+struct LongestPaths {
+    depths: Vec<u32>,
+    /// The node before the last, or the node itself if the path has no edge.
+    previous: Vec<u32>,
 }
 
 /// What is known of a node's ancestors, among which it counts itself.
@@ -152,12 +156,12 @@ impl View {
     /// The graph and its mirror image, labelled with the same landmarks, at most [`LANDMARKS`] of them.
     pub fn pair(edges: Edges, landmark_count: u32) -> [Self; 2] {
         let mirrored = edges.mirrored();
-        let (depths, heights) = (edges.depths(), mirrored.depths());
+        let (down, up) = (edges.longest_paths(), mirrored.longest_paths());
         let landmarks = choose_landmarks(&edges, &mirrored, landmark_count);
-        let mirrored_landmarks: Vec<_> = landmarks.iter().map(|node| edges.node_count() - 1 - node).collect();
-        let labels = label(&edges, &depths, &spanning_forest(&mirrored, &heights), &landmarks);
-        let mirrored_labels =
-            label(&mirrored, &heights, &spanning_forest(&edges, &depths), &mirrored_landmarks);
+        let landmarks = landmarks.into_iter().enumerate();
+        let labels = label(&edges, &down.depths, &Forest::new(&up), landmarks.clone());
+        let landmarks = landmarks.rev().map(|(bit, node)| (bit, edges.node_count() - 1 - node));
+        let mirrored_labels = label(&mirrored, &up.depths, &Forest::new(&down), landmarks);
         [Self { edges, labels }, Self { edges: mirrored, labels: mirrored_labels }]
     }
 
@@ -179,67 +183,65 @@ fn choose_landmarks(edges: &Edges, mirrored: &Edges, count: u32) -> Vec<u32> {
         .collect()
 }
 
-/// Each node's parent: the successor that starts the longest path, which keeps long chains in one piece.
-/// `mirrored` and `heights` are of the graph's mirror image.
-fn spanning_forest(mirrored: &Edges, heights: &[u32]) -> Vec<Option<u32>> {
-    let count = mirrored.node_count();
-    let parent = |node| {
-        mirrored.ahead(node).for_each(|successor| prefetch_index(heights, successor));
-        mirrored
-            .of(node)
-            .iter()
-            .max_by_key(|&&successor| heights[successor as usize])
-            .map(|parent| count - 1 - parent)
-    };
-    let mut parents: Vec<_> = (0..count).map(parent).collect();
-    parents.reverse();
-    parents
+/// A spanning forest, as the size of each node's subtree and the end of its ranks.
+struct Forest(Vec<[u32; 2]>);
+
+impl Forest {
+    /// A node's parent is the successor that starts the longest path, which keeps long chains in one piece.
+    /// `mirrored` is of the graph's mirror image.
+    fn new(mirrored: &LongestPaths) -> Self {
+        let count = mirrored.previous.len();
+        let parents = mirrored.previous.iter().rev().map(|&parent| count - 1 - parent as usize).enumerate();
+        let mut subtrees = mapped_list(count);
+        subtrees.resize(count, [1, 0]);
+        for (node, parent) in parents.clone().filter(|(node, parent)| node != parent) {
+            subtrees[parent][0] += subtrees[node][0];
+        }
+        // Parents are numbered higher, so going down hands each node its ranks before its children ask for theirs.
+        let mut forest_end = 0;
+        for (node, parent) in parents.rev() {
+            let [size, _] = subtrees[node];
+            let next_free = if node == parent { &mut forest_end } else { &mut subtrees[parent][1] };
+            let rank = *next_free;
+            *next_free += size;
+            subtrees[node][1] = rank + 1;
+        }
+        Self(subtrees)
+    }
 }
 
-fn label(edges: &Edges, depths: &[u32], parents: &[Option<u32>], landmarks: &[u32]) -> Vec<Label> {
-    let mut sizes = vec![1u32; parents.len()];
-    for (node, &parent) in parents.iter().enumerate() {
-        if let Some(parent) = parent {
-            sizes[parent as usize] += sizes[node];
+/// `landmarks` holds the bit and the node of each, by ascending node.
+fn label(
+    edges: &Edges,
+    depths: &[u32],
+    forest: &Forest,
+    landmarks: impl Iterator<Item = (usize, u32)>,
+) -> Vec<Label> {
+    let (mut labels, mut landmarks) = (Vec::<Label>::with_capacity(depths.len()), landmarks.peekable());
+    for ((node, &depth), &[size, subtree_end]) in (0..).zip(depths).zip(&forest.0) {
+        if labels.len().is_multiple_of(MAPPED_LABELS) {
+            map_ahead(&mut labels, MAPPED_LABELS);
         }
-    }
-
-    // Parents are numbered higher, so going down hands each node its ranks before its children ask for theirs.
-    let mut subtree_ends = vec![0u32; parents.len()];
-    let mut forest_end = 0;
-    for (node, &parent) in parents.iter().enumerate().rev() {
-        let next_free = parent.map_or(&mut forest_end, |parent| &mut subtree_ends[parent as usize]);
-        let rank = *next_free;
-        *next_free += sizes[node];
-        subtree_ends[node] = rank + 1;
-    }
-
-    let unmerged = |((&depth, &subtree_end), &size): ((&u32, &u32), &u32)| {
+        edges.ahead(node).for_each(|above| prefetch_index(&labels, above));
         let rank = subtree_end - size;
-        Label {
+        let mut own = Label {
             landmarks: [0; LANDMARK_WORDS],
             depth,
             rank,
             subtree_end,
             least_rank: rank,
             greatest_rank: rank,
-        }
-    };
-    let mut labels = mapped_list(depths.len());
-    labels.extend(depths.iter().zip(&subtree_ends).zip(&sizes).map(unmerged));
-    for (bit, &node) in landmarks.iter().enumerate() {
-        labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
-    }
-    for node in 0..edges.node_count() {
-        edges.ahead(node).for_each(|above| prefetch_index(&labels, above));
-        let mut merged = labels[node as usize];
+        };
         for &predecessor in edges.of(node) {
             let above = &labels[predecessor as usize];
-            merged.landmarks = std::array::from_fn(|word| merged.landmarks[word] | above.landmarks[word]);
-            merged.least_rank = merged.least_rank.min(above.least_rank);
-            merged.greatest_rank = merged.greatest_rank.max(above.greatest_rank);
+            own.landmarks = std::array::from_fn(|word| own.landmarks[word] | above.landmarks[word]);
+            own.least_rank = own.least_rank.min(above.least_rank);
+            own.greatest_rank = own.greatest_rank.max(above.greatest_rank);
         }
-        labels[node as usize] = merged;
+        labels.push(own);
+        if let Some((bit, _)) = landmarks.next_if(|&(_, landmark)| landmark == node) {
+            labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
+        }
     }
     labels
 }

@@ -15,12 +15,21 @@ const MAX_CHEAP_SIZE: usize = 1024;
 /// Callees come first, since a branch can become cheap when a conditional in it goes.
 pub fn cheap_branches(rewriter: &mut Rewriter<'_>) {
     for computation in rewriter.editable() {
-        for id in rewriter.having(computation, &[Opcode::Conditional]) {
+        let mut sites = rewriter.having(computation, &[Opcode::Conditional]);
+        sites.retain(|&id| has_predicate(rewriter, id));
+        for (place, &id) in sites.iter().enumerate() {
+            rewriter.fetch_callers(|steps| sites.get(place + steps).copied());
             if rewriter.is_live(id) && convert(rewriter, id).is_some() {
                 rewriter.record("select");
             }
         }
     }
+}
+
+fn has_predicate(rewriter: &mut Rewriter<'_>, id: InstId) -> bool {
+    let &[selector, _, _] = rewriter.operands(id) else { return false };
+    let is_index = rewriter.array_shape(selector).is_none_or(|shape| shape.element != ElementType::Pred);
+    !rewriter.guard(is_index, "integer index")
 }
 
 fn is_cheap(opcode: Opcode) -> bool {
@@ -46,8 +55,7 @@ fn convert(rewriter: &mut Rewriter<'_>, id: InstId) -> Option<()> {
     let &[predicate, on_true, on_false] = rewriter.operands(id) else { return None };
     let (branches, shape) = (rewriter.branches(id), rewriter[id].shape);
     let sides = [(*branches.first()?, on_true), (*branches.get(1)?, on_false)];
-    let is_index = rewriter.array_shape(predicate)?.element != ElementType::Pred;
-    if rewriter.guard(is_index, "integer index") || !may_remove(rewriter, id) {
+    if !may_remove(rewriter, id) {
         return None;
     }
     let is_expensive = rewriter.shapes.node_count(shape) > MAX_CHEAP_SIZE as u64
