@@ -3,6 +3,7 @@
 import pytest
 
 import hlocore
+import hlocore as hlo
 from loop_text import loop
 from pass_cases import program, run, unary
 
@@ -71,6 +72,16 @@ def test_an_unused_sharding_constraint_stays_with_its_value(xla, value, stays):
     lines = X, "shared = s32[] abs(x)", "own = s32[] sign(x)"
     constraint = f's = s32[] custom-call({value}), custom_call_target="Sharding", sharding={{replicated}}'
     assert left(xla, program("", *lines, constraint, "y = s32[] not(shared)"), "dce", "custom-call") == stays
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_one_dce_removes_the_constraints_on_a_value_whose_other_users_are_dead(place):
+    constraints = [f'{name} = s32[] custom-call(v), custom_call_target="Sharding"' for name in "st"]
+    users = ["a = s32[] abs(v)", "b = s32[] abs(a)"]
+    users[place:place] = constraints
+    module = hlo.parse(program("", X, "v = s32[] sign(x)", *users, "y = s32[] not(x)"))
+    hlo.Pipeline("dce", verify=True)(module)
+    assert [each.name for each in module.entry.instructions] == ["x", "y"]
 
 
 def test_values_that_must_be_fused_are_not_merged(xla):

@@ -57,7 +57,7 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
 fn sweep(rewriter: &mut Rewriter<'_>, computation: CompId, unused: &[InstId], uses: &[Cell<u32>]) {
     let (module, all) = (&**rewriter, &rewriter[computation].instructions);
     let (mut unused, mut named) = (unused.iter().peekable(), HashSet::default());
-    let (mut dead, mut callees, mut guards, mut found) = (Vec::new(), Vec::new(), Vec::new(), 0);
+    let (mut dead, mut constraints, mut guards, mut found) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for id in module.walk_back(all, uses) {
         let mut names_another = false;
         named.extend(module.named_instructions(id).inspect(|_| names_another = true));
@@ -65,33 +65,39 @@ fn sweep(rewriter: &mut Rewriter<'_>, computation: CompId, unused: &[InstId], us
             continue;
         }
         let was_unused = unused.next_if_eq(&&id).is_some();
-        let guard = if rewriter.has_side_effect(id) {
-            Some("side effect")
-        } else if was_unused && constrains_a_live_value(module, id, uses) {
-            Some("sharding")
-        } else {
-            (names_another || named.contains(&id)).then_some("control dependency")
+        let guard = match rewriter.has_side_effect(id) {
+            true => Some("side effect"),
+            false => (names_another || named.contains(&id)).then_some("control dependency"),
         };
         if let Some(guard) = guard {
             guards.extend(was_unused.then_some(guard));
+            uses[id.index()].set(1);
             continue;
         }
         module.operands(id).iter().for_each(|operand| uses[operand.index()].update(|count| count - 1));
-        callees.extend(module.callees(id));
-        found += usize::from(was_unused);
-        dead.push(id);
+        if was_unused && let Some(value) = constrained_value(module, id) {
+            constraints.push((id, value));
+        } else {
+            found += usize::from(was_unused);
+            dead.push(id);
+        }
     }
+    // The partitioner reads a constraint, used or not. So it stays if its value is there without it.
+    let is_live = |value: InstId| module[value].opcode == Opcode::Parameter || uses[value.index()].get() > 0;
+    let (kept, idle): (Vec<_>, Vec<_>) = constraints.into_iter().partition(|&(_, value)| is_live(value));
+    guards.extend(kept.iter().map(|_| "sharding"));
+    dead.splice(..0, idle.iter().map(|&(id, _)| id));
+    let callees: Vec<_> = dead.iter().flat_map(|&id| module.callees(id)).collect();
     guards.into_iter().for_each(|guard| _ = rewriter.guard(true, guard));
-    (0..found).for_each(|_| rewriter.record("unused value"));
+    (0..found + idle.len()).for_each(|_| rewriter.record("unused value"));
     rewriter.remove_all(computation, &dead);
     callees.into_iter().for_each(|callee| rewriter.release(callee));
 }
 
-/// Whether `id` is a `Sharding` call on a value that is there without it. The partitioner reads those, used or not.
-fn constrains_a_live_value(module: &Module, id: InstId, uses: &[Cell<u32>]) -> bool {
-    let is_live = |value: InstId| module[value].opcode == Opcode::Parameter || uses[value.index()].get() > 1;
-    module.custom_call_target(id).is_some_and(|target| target == "Sharding")
-        && module.operand(id, 0).is_some_and(is_live)
+/// The operand of a `Sharding` call.
+fn constrained_value(module: &Module, id: InstId) -> Option<InstId> {
+    let &[value] = module.operands(id) else { return None };
+    (module.custom_call_target(id)? == "Sharding").then_some(value)
 }
 
 fn drop_unused_operands(rewriter: &mut Rewriter<'_>, fusion: InstId, body: CompId) {
