@@ -1,5 +1,6 @@
 """One module, and one of each result, shared by several threads."""
 
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -112,3 +113,30 @@ def test_an_evaluation_never_mixes_two_versions():
 
     with pytest.raises(hlo.HloError, match="edited"):
         hlo.evaluate(module, Editing())
+
+
+DAEMON = r"""
+import ctypes, sys, threading, time
+import hlocore as hlo
+
+long = hlo.parse("e { c = f32[999999] constant({" + "0.1234567," * 999998 + "1}) }")
+endless = hlo.parse(
+    "test { s = s32[] parameter(0) t = pred[] compare(s, s), direction=EQ }"
+    "\nstep { s = s32[] parameter(0) n = s32[] negate(s) }"
+    "\nENTRY e { z = s32[] constant(1) w = s32[] while(z), condition=test, body=step }"
+)
+hlo.evaluate(hlo.parse("e { c = s32[] constant(1) }"))
+work = {"print": long.to_text, "evaluate": lambda: hlo.evaluate(endless)}[sys.argv[1]]
+# Like a library whose exit handler is slow, this keeps the process alive after the interpreter has gone.
+libc = ctypes.CDLL(None)
+libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(700_000), None)
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.01)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it registers an exit handler with glibc")
+@pytest.mark.parametrize("work", ["print", "evaluate"])
+def test_a_daemon_thread_may_outlive_the_interpreter(work):
+    done = subprocess.run([sys.executable, "-c", DAEMON, work], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")

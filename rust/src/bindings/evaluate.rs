@@ -37,6 +37,11 @@ fn signal_check(raised: Sender<PyErr>) -> impl Fn() -> bool + Send {
     }
 }
 
+fn is_main_thread(py: Python<'_>) -> PyResult<bool> {
+    let threading = py.import("threading")?;
+    threading.call_method0("main_thread")?.getattr("ident")?.eq(threading.call_method0("get_ident")?)
+}
+
 fn read_array(py: Python<'_>, ty: ElementType, (dims, buffer): &Leaf, budget: &Budget) -> Result<Array> {
     let unreadable = |error: PyErr| EvalError::Invalid(error.to_string());
     if ty.bits() < 8 {
@@ -63,7 +68,11 @@ fn evaluate<'py>(
     }
     let (sender, raised) = channel();
     let memory = usize::try_from(budgets.1).unwrap_or(usize::MAX);
-    let budget = Budget::new(budgets.0, memory).with_interrupt(signal_check(sender));
+    let mut budget = Budget::new(budgets.0, memory);
+    // No other thread runs signal handlers, and a daemon must not attach while the interpreter shuts down.
+    if is_main_thread(py)? {
+        budget = budget.with_interrupt(signal_check(sender));
+    }
     let exception = |error: EvalError| match error {
         EvalError::Unsupported { id, .. } => match handle.call1((id.0,)) {
             Ok(instruction) => UnsupportedError::new_err((error.to_string(), instruction.unbind())),

@@ -5,10 +5,10 @@ use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::PyBytes;
 
 use super::errors::HloError;
-use super::strings::append;
+use super::strings::module_text;
 use super::values::{Written, written};
 use crate::analysis::CallGraph;
 use crate::analysis::lookup::{self, Groups, Names};
@@ -267,10 +267,8 @@ impl Graph {
         written(py, &module, module.header_attributes())
     }
 
-    fn to_text(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let mut text = Ok(PyString::new(py, "").into_any().unbind());
-        self.detached(py, |module| text::print_in_pieces(module, |piece| append(&mut text, piece)));
-        text
+    fn to_text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        module_text(py, &self.read(py))
     }
 
     fn find(&self, py: Python<'_>, opcode: &str) -> Vec<u32> {

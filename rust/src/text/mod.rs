@@ -18,7 +18,7 @@ use std::sync::Arc;
 use cursor::Cursor;
 pub(crate) use cursor::{is_name_byte, quoted};
 pub(crate) use print::write_window;
-pub use print::{print_computation, print_in_pieces, print_instruction, print_module};
+pub use print::{Pieces, print_computation, print_instruction, print_module};
 pub use print_literal::write_literal;
 
 use crate::diagnostic::Diagnostic;

@@ -14,35 +14,68 @@ const LEAST_PIECE_BYTES: usize = 1 << 16;
 const PIECES: usize = if cfg!(target_os = "linux") { 512 } else { 16 };
 
 pub fn print_module(module: &Module) -> String {
-    let mut text = String::new();
-    print_in_pieces(module, |piece| text.push_str(piece));
-    text
+    let mut pieces = Pieces::new(module);
+    pieces.print_up_to(usize::MAX);
+    pieces.printer.out
 }
 
-/// Hands on the text a piece at a time, so that no second copy of the whole is made.
-pub fn print_in_pieces(module: &Module, mut take: impl FnMut(&str)) {
-    let piece_bytes = (module.source().len() / PIECES).max(LEAST_PIECE_BYTES);
-    let (mut printer, mut taken) = (Printer::new(module), 0);
-    printer.shape_spans = vec![0..0; module.shapes.id_limit()];
-    printer.out.reserve(2 * piece_bytes);
-    printer.header();
-    for &computation in module.computations() {
-        printer.out.push('\n');
-        printer.computation(computation, |out| {
-            // An edited module can be far longer than its source.
-            if out.len() >= piece_bytes.max(taken / PIECES) {
-                taken += out.len();
-                take(out);
-                out.clear();
-            }
-        });
+/// A module's text a piece at a time, so that no second copy of the whole is made.
+pub struct Pieces<'a> {
+    printer: Printer<'a>,
+    /// What is left: these, from that instruction of the first on.
+    computations: &'a [CompId],
+    instruction: usize,
+    piece_bytes: usize,
+    taken: usize,
+}
+
+impl<'a> Pieces<'a> {
+    pub fn new(module: &'a Module) -> Self {
+        let piece_bytes = (module.source().len() / PIECES).max(LEAST_PIECE_BYTES);
+        let mut printer = Printer::new(module);
+        printer.shape_spans = vec![0..0; module.shapes.id_limit()];
+        printer.out.reserve(2 * piece_bytes);
+        Self { printer, computations: module.computations(), instruction: 0, piece_bytes, taken: 0 }
     }
-    take(&printer.out);
+
+    pub fn is_done(&self) -> bool {
+        self.taken > 0 && self.computations.is_empty()
+    }
+
+    pub fn next_piece(&mut self) -> &str {
+        self.printer.out.clear();
+        // An edited module can be far longer than its source.
+        self.print_up_to(self.piece_bytes.max(self.taken / PIECES));
+        self.taken += self.printer.out.len();
+        &self.printer.out
+    }
+
+    /// For a caller to whom each piece is dear.
+    pub fn enlarge(&mut self) {
+        self.piece_bytes = self.piece_bytes.saturating_mul(4);
+    }
+
+    fn print_up_to(&mut self, bytes: usize) {
+        if self.taken == 0 {
+            self.printer.header();
+        }
+        while self.printer.out.len() < bytes
+            && let [id, later @ ..] = self.computations
+        {
+            if self.instruction == 0 {
+                self.printer.out.push('\n');
+            }
+            match self.printer.computation(*id, self.instruction, bytes) {
+                Some(next) => self.instruction = next,
+                None => (self.computations, self.instruction) = (later, 0),
+            }
+        }
+    }
 }
 
 pub fn print_computation(module: &Module, computation: CompId) -> String {
     let mut printer = Printer::new(module);
-    printer.computation(computation, |_| {});
+    printer.computation(computation, 0, usize::MAX);
     printer.out
 }
 
@@ -112,18 +145,24 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn computation(&mut self, id: CompId, mut after_line: impl FnMut(&mut String)) {
+    /// Prints from the instruction at `first` on. If the output reaches `bytes`, it stops and says where.
+    fn computation(&mut self, id: CompId, first: usize, bytes: usize) -> Option<usize> {
         let (module, computation) = (self.module, &self.module[id]);
-        self.opening(id);
-        for instruction in module.walk_names(&computation.instructions) {
+        if first == 0 {
+            self.opening(id);
+        }
+        for (instruction, next) in module.walk_names(&computation.instructions[first..]).zip(first + 1..) {
             self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
             self.instruction(instruction);
             self.out.push('\n');
-            after_line(&mut self.out);
+            if self.out.len() >= bytes {
+                return Some(next);
+            }
         }
         self.out.push('}');
         self.attributes(module.computation_attributes(id));
         self.out.push('\n');
+        None
     }
 
     fn opening(&mut self, id: CompId) {
