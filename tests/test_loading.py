@@ -125,6 +125,16 @@ def test_bytes_get_a_way_out(read):
         read(TEXT.encode())
 
 
+@pytest.mark.parametrize("read", [hlo.parse, hlo.parse_all])
+def test_a_path_in_a_string_points_to_load(read, tmp_path):
+    path = tmp_path / "module.hlo"
+    with pytest.raises(hlo.ParseError, match="no HLO module here"):
+        read(str(path))
+    path.write_text(TEXT)
+    with pytest.raises(hlo.HloError, match="use `load` for a path"):
+        read(str(path))
+
+
 def test_a_path_is_not_text(tmp_path):
     with pytest.raises(TypeError, match="`load` takes a path"):
         hlo.parse(tmp_path)

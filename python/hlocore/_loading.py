@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 _GZIP_FIRST_BYTE = b"\x1f"
+_LONGEST_PATH = 4096
 _NOT_BYTES = "got bytes; decode text and `parse` it, or write a proto to a file and `load` that"
 
 
@@ -140,6 +141,8 @@ def _read_text(text: str, origin: str) -> _core.Modules:
             f"expected HLO text as a str, but got {type(text).__name__}; `load` takes a path or JAX's objects"
         )
         raise TypeError(_NOT_BYTES if isinstance(text, bytes) else other)
+    if len(text) < _LONGEST_PATH and "{" not in text and os.path.isfile(text):
+        raise HloError("this text is the path of a file; use `load` for a path")
     try:
         return _core.read_text(text, origin)
     except UnicodeEncodeError as error:
