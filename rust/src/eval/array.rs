@@ -7,6 +7,7 @@ use prefetch_index::prefetch_index;
 use smallvec::SmallVec;
 
 use super::{Budget, EvalError, Reservation, Result, Scalar};
+use crate::ir::prefetch::prefetch;
 use crate::ir::{ArrayShape, ElementType};
 
 const _: () = assert!(cfg!(target_endian = "little"), "elements are viewed as little-endian bytes");
@@ -130,7 +131,7 @@ impl Array {
     pub(super) fn prefetch(&self, elements: bool) {
         match &self.storage {
             Storage::Dense(buffer) if elements => prefetch_index(&buffer.words, 0),
-            Storage::Dense(buffer) => prefetch_index(std::slice::from_ref(&**buffer), 0),
+            Storage::Dense(buffer) => prefetch(&**buffer),
             Storage::Splat(_) => {}
         }
     }

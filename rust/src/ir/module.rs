@@ -201,7 +201,7 @@ impl Module {
         self[id].opcode == Opcode::While || self.callees(id).next().is_some()
     }
 
-    /// Every edit of the graph has to call this.
+    /// This has to come between an edit of the graph and the next analysis.
     pub(crate) fn forget_indexes(&mut self) {
         (self.users, self.call_sites) = Default::default();
     }

@@ -19,7 +19,7 @@ pub fn unshare(
     let mut is_on_way = vec![false; module.computation_id_limit()];
     sites.iter().for_each(|&id| is_on_way[module[id].computation.index()] = true);
     let (mut is_taken, mut is_any_shared) = (vec![false; is_on_way.len()], false);
-    for id in module.instructions() {
+    for &id in module.call_sites() {
         for callee in module.callees(id) {
             if is_on_way[callee.index()] {
                 is_on_way[module[id].computation.index()] = true;

@@ -158,7 +158,7 @@ impl Recurrence {
         candidates.next().filter(|_| candidates.next().is_none())
     }
 
-    /// The distinct instructions whose values are opaque, those that the condition reads itself first.
+    /// The distinct instructions whose values are opaque: arithmetic last, and else the condition's own first.
     pub fn unknowns(&self, slicer: &Slicer<'_>) -> Vec<InstId> {
         let terms = &slicer.terms;
         let starts = terms.closure(self.variables.iter().map(|variable| variable.start));

@@ -281,14 +281,11 @@ impl<'m> Slicer<'m> {
         let mut wanted = Some((place, limit));
         let answer = loop {
             let answer = match (wanted.take(), stack.last_mut()) {
-                (Some((place, limit)), _) => {
-                    let depth = stack.len();
-                    let known = self.visit(place, limit, &mut stack);
-                    if stack.len() > depth {
-                        continue;
-                    }
-                    known
-                }
+                (Some((place, limit)), _) => match self.visit(place, limit, &mut stack) {
+                    Visit::Known(term) => Some(term),
+                    Visit::NoSuchPlace => None,
+                    Visit::TaskAdded => continue,
+                },
                 (None, None) => break None,
                 (None, Some(task)) => {
                     wanted = self.next_need(task);
@@ -312,15 +309,15 @@ impl<'m> Slicer<'m> {
         answer
     }
 
-    /// The term of a place where that takes no work. Otherwise it adds a task, unless there is no such place.
-    fn visit(&mut self, mut place: Place, limit: usize, stack: &mut Vec<Task>) -> Option<TermId> {
-        let (ty, mut unrecorded) = (self.element_type(place)?, 0);
+    fn visit(&mut self, mut place: Place, limit: usize, stack: &mut Vec<Task>) -> Visit {
+        let Some(ty) = self.element_type(place) else { return Visit::NoSuchPlace };
+        let mut unrecorded = 0;
         let planned = loop {
             if let Some(&known) = self.tables.memo.get(&place) {
-                return Some(known);
+                return Visit::Known(known);
             }
             match self.plan(place, ty) {
-                Some((Recipe::Ready(term), _)) if self.terms.ty(term) == ty => return Some(term),
+                Some((Recipe::Ready(term), _)) if self.terms.ty(term) == ty => return Visit::Known(term),
                 Some((Recipe::Copy, from))
                     if unrecorded < MAX_UNRECORDED && self.element_type(from[0]) == Some(ty) =>
                 {
@@ -333,7 +330,7 @@ impl<'m> Slicer<'m> {
         self.tables.was_cut |= !has_room;
         let (recipe, needs) = planned.filter(|_| has_room).unwrap_or_else(|| (Recipe::Copy, Places::new()));
         stack.push(Task { place, ty, recipe, needs, found: Operands::new(), limit });
-        None
+        Visit::TaskAdded
     }
 
     /// The next place that `task` has to visit, and the limit for that visit.
@@ -437,6 +434,12 @@ impl<'m> Slicer<'m> {
         }
         Some(Place { instruction, element: element_at(&index, from)?, ..place })
     }
+}
+
+enum Visit {
+    Known(TermId),
+    TaskAdded,
+    NoSuchPlace,
 }
 
 impl Task {
