@@ -1,6 +1,7 @@
 //! The extension module `hlocore._core`: it converts arguments, calls the core and maps errors.
 
 mod allocator;
+mod attached;
 mod building;
 mod checked;
 mod cost;
@@ -20,7 +21,8 @@ mod verify;
 
 use pyo3::prelude::*;
 
-#[pymodule]
+// `Attached` relies on the GIL.
+#[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     allocator::ask_for_no_huge_pages();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

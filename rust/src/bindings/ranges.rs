@@ -1,13 +1,16 @@
 //! The walk over ranges, with the rules that Python gives it.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
+use foldhash::HashMap;
 use pyo3::exceptions::PyStopIteration;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple};
 
+use super::attached::Attached;
 use super::graph::{State, plain};
 use super::terms::{Terms, operation_name};
 use crate::analysis::loops::{Recurrence, Trips};
@@ -37,12 +40,45 @@ struct Ranges {
     bounds: Py<PyAny>,
     refine: Py<PyAny>,
     opaque: Py<PyAny>,
-    memory: Memory,
+    memory: Attached<Memory>,
+    objects: Attached<RefCell<Objects>>,
+}
+
+/// What the rules were given lately. They mostly get the same again, and making it anew takes as long as a rule.
+#[derive(Default)]
+struct Objects {
+    ranges: HashMap<Range, Py<PyAny>>,
+    names: HashMap<Operation, [Py<PyString>; 3]>,
 }
 
 struct PythonRules<'a, 'py>(Python<'py>, &'a Ranges);
 
 impl<'py> PythonRules<'_, 'py> {
+    fn names(&self, operation: Operation) -> [Bound<'py, PyString>; 3] {
+        let (py, Operation { op, ty, operand_type }) = (self.0, operation);
+        let interned = || {
+            [&operation_name(op), ty.name(), operand_type.name()]
+                .map(|name| PyString::intern(py, name).unbind())
+        };
+        let mut objects = self.1.objects.get(py).borrow_mut();
+        objects.names.entry(operation).or_insert_with(interned).each_ref().map(|name| name.bind(py).clone())
+    }
+
+    fn operand(&self, range: Range) -> PyResult<Bound<'py, PyAny>> {
+        const MOST_KEPT: usize = 256;
+        let objects = self.1.objects.get(self.0);
+        if let Some(known) = objects.borrow().ranges.get(&range) {
+            return Ok(known.bind(self.0).clone());
+        }
+        let object = self.plain(range)?;
+        let ranges = &mut objects.borrow_mut().ranges;
+        if ranges.len() == MOST_KEPT {
+            ranges.clear();
+        }
+        ranges.insert(range, object.clone().unbind());
+        Ok(object)
+    }
+
     fn plain(&self, range: Range) -> PyResult<Bound<'py, PyAny>> {
         let class = self.1.range_class.bind(self.0);
         match range {
@@ -56,7 +92,7 @@ impl<'py> PythonRules<'_, 'py> {
     }
 
     fn plain_all(&self, ranges: &[Range]) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(self.0, ranges.iter().map(|&range| self.plain(range)).collect::<PyResult<Vec<_>>>()?)
+        PyTuple::new(self.0, ranges.iter().map(|&range| self.operand(range)).collect::<PyResult<Vec<_>>>()?)
     }
 
     fn fact(&self, term: u32, range: &Bound<'_, PyAny>) -> PyResult<(TermId, Range)> {
@@ -84,9 +120,10 @@ impl<'py> Rules for PythonRules<'_, 'py> {
         self.1.terms.try_borrow_mut(self.0)?.solved_trips(self.0, of_loop, trip_budget)
     }
 
-    fn bounds(&self, Operation { op, ty, operand_type }: Operation, operands: &[Range]) -> PyResult<Range> {
-        let arguments = (operation_name(op), ty.name(), operand_type.name(), self.plain_all(operands)?);
-        read_range(&self.1.bounds.bind(self.0).call1(arguments)?, ty)
+    fn bounds(&self, operation: Operation, operands: &[Range]) -> PyResult<Range> {
+        let [op, ty, operand_type] = self.names(operation);
+        let arguments = (op, ty, operand_type, self.plain_all(operands)?);
+        read_range(&self.1.bounds.bind(self.0).call1(arguments)?, operation.ty)
     }
 
     fn refine(
@@ -95,14 +132,8 @@ impl<'py> Rules for PythonRules<'_, 'py> {
         result: Range,
         operands: &[Range],
     ) -> PyResult<Option<ranges::Ranges>> {
-        let Operation { op, ty, operand_type } = operation;
-        let arguments = (
-            operation_name(op),
-            ty.name(),
-            operand_type.name(),
-            self.plain(result)?,
-            self.plain_all(operands)?,
-        );
+        let [op, ty, operand_type] = self.names(operation);
+        let arguments = (op, ty, operand_type, self.operand(result)?, self.plain_all(operands)?);
         let refined = self.1.refine.bind(self.0).call1(arguments)?;
         let types = (0..operands.len()).map(|index| operation.operand_type(index));
         let read = || refined.try_iter()?.zip(types).map(|(range, ty)| read_range(&range?, ty)).collect();
@@ -127,7 +158,7 @@ impl<'py> Rules for PythonRules<'_, 'py> {
 
 impl Ranges {
     fn solver<'a, 'py>(&'a self, py: Python<'py>) -> Solver<'a, PythonRules<'a, 'py>> {
-        Solver { rules: PythonRules(py, self), memory: &self.memory }
+        Solver { rules: PythonRules(py, self), memory: self.memory.get(py) }
     }
 
     fn checked<T>(&self, py: Python<'_>, check: impl FnOnce(&State) -> PyResult<T>) -> PyResult<T> {
@@ -151,26 +182,34 @@ impl Ranges {
     ) -> Self {
         let (bounds, refine, opaque) = rules;
         let memory = Memory::new(assumed.into_iter().map(InstId).collect(), trip_budget);
-        Self { terms, range_class, bounds, refine, opaque, memory }
+        Self {
+            terms,
+            range_class,
+            bounds,
+            refine,
+            opaque,
+            memory: Attached::new(memory),
+            objects: Attached::new(RefCell::default()),
+        }
     }
 
     #[getter]
-    fn left(&self) -> i64 {
-        self.memory.ranges_left.load(Relaxed)
+    fn left(&self, py: Python<'_>) -> i64 {
+        self.memory.get(py).ranges_left.get()
     }
 
     #[setter]
-    fn set_left(&self, count: i64) {
-        self.memory.ranges_left.store(count, Relaxed);
+    fn set_left(&self, py: Python<'_>, count: i64) {
+        self.memory.get(py).ranges_left.set(count);
     }
 
     fn guarded(this: Py<Self>, py: Python<'_>, computation: Option<u32>) -> PyResult<Context> {
         let ranges = this.get();
         let context = match computation {
             Some(id) => ranges.solver(py).guarded(ranges.checked(py, |state| state.computation_id(id))?)?,
-            None => ranges.memory.root.clone(),
+            None => ranges.memory.get(py).root.clone(),
         };
-        Ok(Context { ranges: this, context })
+        Ok(Context { ranges: this, context: Attached::new(context) })
     }
 
     fn trips(&self, py: Python<'_>, r#loop: u32) -> PyResult<(u128, Option<u128>, bool)> {
@@ -186,19 +225,19 @@ impl Ranges {
         let (solver, also) = (this.get().solver(py), also.map(TermId));
         also.map(|state| solver.rules.term(state)).transpose()?;
         let model = solver.model(this.get().instruction(py, r#loop)?, also.as_slice())?;
-        Ok(model.map(|model| LoopModel { ranges: this, model }))
+        Ok(model.map(|model| LoopModel { ranges: this, model: Attached::new(model) }))
     }
 }
 
 #[pyclass(frozen, module = "hlocore._core")]
 struct Context {
     ranges: Py<Ranges>,
-    context: Arc<ranges::Context>,
+    context: Attached<Rc<ranges::Context>>,
 }
 
 impl Context {
     fn new(py: Python<'_>, ranges: &Py<Ranges>, context: ranges::Context) -> Self {
-        Self { ranges: ranges.clone_ref(py), context: Arc::new(context) }
+        Self { ranges: ranges.clone_ref(py), context: Attached::new(Rc::new(context)) }
     }
 }
 
@@ -207,56 +246,59 @@ impl Context {
     fn given(&self, py: Python<'_>, facts: &Bound<'_, PyDict>) -> PyResult<Self> {
         let rules = PythonRules(py, self.ranges.get());
         let facts = facts.iter().map(|(term, range)| rules.fact(term.extract()?, &range));
-        let inner = ranges::Context::new(Some(&self.context), facts.collect::<PyResult<_>>()?);
+        let inner = ranges::Context::new(Some(self.context.get(py)), facts.collect::<PyResult<_>>()?);
         Ok(Self::new(py, &self.ranges, inner))
     }
 
     fn r#where(&self, py: Python<'_>, term: u32, values: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
         let solver = self.ranges.get().solver(py);
         let (term, values) = solver.rules.fact(term, values)?;
-        Ok(solver.restricted(&self.context, term, values)?.map(|inner| Self::new(py, &self.ranges, inner)))
+        Ok(solver
+            .restricted(self.context.get(py), term, values)?
+            .map(|inner| Self::new(py, &self.ranges, inner)))
     }
 
     fn range<'py>(&self, py: Python<'py>, term: u32) -> PyResult<Bound<'py, PyAny>> {
         let solver = self.ranges.get().solver(py);
-        solver.rules.plain(solver.range(&self.context, TermId(term))?)
+        solver.rules.plain(solver.range(self.context.get(py), TermId(term))?)
     }
 
     fn tightest<'py>(&self, py: Python<'py>, term: u32) -> PyResult<Bound<'py, PyAny>> {
         let solver = self.ranges.get().solver(py);
-        solver.rules.plain(solver.tightest(&self.context, TermId(term))?)
+        solver.rules.plain(solver.tightest(self.context.get(py), TermId(term))?)
     }
 }
 
 #[pyclass(frozen, module = "hlocore._core")]
 struct LoopModel {
     ranges: Py<Ranges>,
-    model: Model,
+    model: Attached<Model>,
 }
 
 #[pymethods]
 impl LoopModel {
     #[getter]
-    fn condition(&self) -> u32 {
-        self.model.recurrence.condition.0
+    fn condition(&self, py: Python<'_>) -> u32 {
+        self.model.get(py).recurrence.condition.0
     }
 
     fn tested_terms(&self, py: Python<'_>) -> PyResult<Vec<u32>> {
-        let (rules, condition) = (PythonRules(py, self.ranges.get()), self.model.recurrence.condition);
+        let (rules, condition) =
+            (PythonRules(py, self.ranges.get()), self.model.get(py).recurrence.condition);
         rules.with_slicer(|slicer| slicer.terms.closure([condition]).iter().map(|id| id.0).collect())
     }
 
-    fn is_variable(&self, state: u32) -> bool {
-        self.model.variable(TermId(state)).is_some()
+    fn is_variable(&self, py: Python<'_>, state: u32) -> bool {
+        self.model.get(py).variable(TermId(state)).is_some()
     }
 
     fn tested(&self, py: Python<'_>) -> PyResult<Context> {
-        Ok(Context::new(py, &self.ranges, self.ranges.get().solver(py).tested(&self.model)?))
+        Ok(Context::new(py, &self.ranges, self.ranges.get().solver(py).tested(self.model.get(py))?))
     }
 
     fn change(&self, py: Python<'_>, state: u32, trip: &Context) -> PyResult<Option<(i128, i128)>> {
-        let Some(variable) = self.model.variable(TermId(state)) else { return Ok(None) };
-        self.ranges.get().solver(py).change(&self.model, variable.state, &trip.context)
+        let Some(variable) = self.model.get(py).variable(TermId(state)) else { return Ok(None) };
+        self.ranges.get().solver(py).change(self.model.get(py), variable.state, trip.context.get(py))
     }
 }
 

@@ -1,18 +1,18 @@
 //! What holds whenever a computation runs: the choices of the conditionals that lead to it.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
-use super::{Context, Range, Rules, Solver, locked};
+use super::{Context, Range, Rules, Solver};
 use crate::ir::{CompId, ElementType, InstId, Opcode};
 
 /// The conditionals further in add nothing.
 const MAX_GUARDS: u32 = 16;
 
 impl<R: Rules> Solver<'_, R> {
-    pub fn guarded(&self, computation: CompId) -> Result<Arc<Context>, R::Error> {
+    pub fn guarded(&self, computation: CompId) -> Result<Rc<Context>, R::Error> {
         let (mut chain, mut outermost) = (Vec::new(), computation);
         let (mut context, mut guards) = self.rules.with_slicer(|slicer| {
-            let (module, known) = (slicer.module, locked(&self.memory.guarded));
+            let (module, known) = (slicer.module, self.memory.guarded.borrow());
             loop {
                 match (known.get(&outermost), slicer.calls.callers(outermost)) {
                     (Some(found), _) => return found.clone(),
@@ -26,17 +26,17 @@ impl<R: Rules> Solver<'_, R> {
         })?;
         for (computation, conditional) in chain.into_iter().rev() {
             if let Some(conditional) = conditional.filter(|_| guards < MAX_GUARDS) {
-                context = self.in_branch(&context, conditional, computation)?.map_or(context, Arc::new);
+                context = self.in_branch(&context, conditional, computation)?.map_or(context, Rc::new);
                 guards += 1;
             }
-            locked(&self.memory.guarded).insert(computation, (context.clone(), guards));
+            self.memory.guarded.borrow_mut().insert(computation, (context.clone(), guards));
         }
         Ok(context)
     }
 
     fn in_branch(
         &self,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         conditional: InstId,
         branch: CompId,
     ) -> Result<Option<Context>, R::Error> {

@@ -1,6 +1,6 @@
 //! What follows for other terms from knowing the range of one.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::context::Relation;
 use super::{Attempt, Context, Range, Ranges, Rules, Solver};
@@ -9,6 +9,7 @@ use crate::eval::{Direction, ScalarOp};
 use crate::ir::{ElementType, Opcode};
 
 const MAX_FACTS: usize = 64;
+const USUAL_FACTS: usize = 12;
 /// How deep the two sides of an `or` that holds are looked into.
 const MAX_SPLITS: u32 = 2;
 
@@ -22,12 +23,12 @@ fn fact(facts: &Facts, term: TermId) -> Option<Range> {
 impl<R: Rules> Solver<'_, R> {
     pub(super) fn restrict(
         &self,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         term: TermId,
         values: Range,
     ) -> Attempt<Option<Context>, R> {
         let Some(facts) = self.implied(context, term, values, MAX_SPLITS)? else { return Ok(None) };
-        let mut inner = Context::new(Some(context), facts.iter().copied().collect());
+        let mut inner = Context::new(Some(context), facts.clone());
         for (term, truth) in facts.into_iter().filter(|(_, range)| range.is_exact()) {
             if let Some(relation) = self.relation(context, term, truth == Range::TRUE)? {
                 inner.floor = relation.0.terms.iter().fold(inner.floor, |floor, &(term, _)| floor.min(term));
@@ -38,10 +39,10 @@ impl<R: Rules> Solver<'_, R> {
     }
 
     /// The gap between the sides of an ordering of integers, if it relates several terms.
-    fn relation(&self, context: &Arc<Context>, term: TermId, holds: bool) -> Attempt<Option<Relation>, R> {
+    fn relation(&self, context: &Rc<Context>, term: TermId, holds: bool) -> Attempt<Option<Relation>, R> {
         use Direction::*;
-        let Term::Apply(ScalarOp::Compare { direction, total_order: false }, sides) =
-            self.rules.term(term)?.0
+        let &(Term::Apply(ScalarOp::Compare { direction, total_order: false }, ref sides), _) =
+            &*self.node(term)?
         else {
             return Ok(None);
         };
@@ -57,19 +58,20 @@ impl<R: Rules> Solver<'_, R> {
         else {
             return Ok(None);
         };
-        let gap = self.form(large)?.plus(&self.form(small)?, -1, self.rules.term(small)?.1.bits());
+        let gap = self.form(large)?.plus(&self.form(small)?, -1, self.node(small)?.1.bits());
         Ok((gap.terms.len() > 1).then_some((gap, least, highest - lowest)))
     }
 
     /// The narrower ranges that follow from one fact, or `None` if it contradicts the context.
     fn implied(
         &self,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         term: TermId,
         values: Range,
         splits: u32,
     ) -> Attempt<Option<Facts>, R> {
-        let (mut facts, mut pending) = (Facts::new(), vec![(term, values)]);
+        let (mut facts, mut pending) = (Facts::with_capacity(USUAL_FACTS), Facts::with_capacity(USUAL_FACTS));
+        pending.push((term, values));
         let current = |facts: &Facts, term| fact(facts, term).map_or_else(|| self.need(context, term), Ok);
         while let Some((term, values)) = pending.pop().filter(|_| facts.len() < MAX_FACTS) {
             let known = current(&facts, term)?;
@@ -81,13 +83,16 @@ impl<R: Rules> Solver<'_, R> {
                 Some(entry) => entry.1 = narrowed,
                 None => facts.push((term, narrowed)),
             }
-            let (Term::Apply(op, operands), ty) = self.rules.term(term)? else { continue };
-            let ranges =
-                operands.iter().map(|&operand| current(&facts, operand)).collect::<Result<Ranges, _>>()?;
-            let Some(refined) = self.refine(self.operation(op, ty, &operands)?, narrowed, ranges)? else {
+            let &(Term::Apply(op, ref operands), ty) = &*self.node(term)? else { continue };
+            let mut ranges = Ranges::new();
+            for &operand in operands {
+                ranges.push(current(&facts, operand)?);
+            }
+            let Some(refined) = self.refine(self.operation(op, ty, operands)?, narrowed, &ranges)? else {
                 return Ok(None);
             };
-            pending.extend(operands.iter().copied().zip(refined));
+            let all = operands.iter().copied().zip(refined).zip(&ranges);
+            pending.extend(all.filter(|((_, new), old)| new != *old).map(|(fact, _)| fact));
             let is_either = matches!(
                 (op, narrowed),
                 (ScalarOp::Plain(Opcode::And), Range::FALSE) | (ScalarOp::Plain(Opcode::Or), Range::TRUE)

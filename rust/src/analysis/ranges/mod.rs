@@ -1,8 +1,9 @@
 //! Walks terms to find their ranges. What each operation does to a range is for the `Rules` to say.
 //!
 //! A step that meets a range not yet known stops with `Stop::Needs`, and is tried again once it is. So a long
-//! chain takes a stack on the heap, and no lock is held while a rule runs, which may itself ask for ranges.
+//! chain takes a stack on the heap, and no table is borrowed while a rule runs, which may itself ask for ranges.
 
+mod answers;
 mod context;
 mod guards;
 mod implied;
@@ -12,9 +13,11 @@ mod range;
 mod trial;
 mod walk;
 
-use std::sync::atomic::AtomicI64;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
 
+use answers::Answers;
 pub use context::Context;
 use foldhash::{HashMap, HashSet};
 use linear::Form;
@@ -27,10 +30,9 @@ use super::terms::{Slicer, Term, TermId, apply_exactly};
 use crate::eval::ScalarOp;
 use crate::ir::{CompId, ElementType, InstId, Opcode};
 
-/// How many answers of rules are kept. Stepping a loop asks the same few questions over and over.
-const MAX_REMEMBERED: usize = 1 << 16;
-
 pub type Ranges = SmallVec<[Range; 3]>;
+
+type Node = Rc<(Term, ElementType)>;
 
 /// An operation as the rules see it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,6 +51,7 @@ impl Operation {
 
     /// The result on operands that are single numbers, where it is one number on every backend.
     fn evaluated(self, operands: &[Range]) -> Option<Range> {
+        operands.iter().all(|range| range.is_exact()).then_some(())?;
         let values = operands.iter().enumerate().map(|(index, range)| range.only(self.operand_type(index)));
         let result = apply_exactly(self.op, &values.collect::<Option<SmallVec<[_; 3]>>>()?)?;
         Some(Range::exactly(result)).filter(|range| range.only(self.ty).is_some())
@@ -94,25 +97,27 @@ pub trait Rules {
 /// What the walks over one table of terms share.
 pub struct Memory {
     /// How many more ranges may be worked out. After that, a term can be anything that its type holds.
-    pub ranges_left: AtomicI64,
+    pub ranges_left: Cell<i64>,
     /// The context in which no fact holds.
-    pub root: Arc<Context>,
+    pub root: Rc<Context>,
     /// The parameters that were given a range.
     assumed: HashSet<InstId>,
     trip_budget: u64,
     /// With the number of conditionals that each rests on.
-    guarded: Mutex<HashMap<CompId, (Arc<Context>, u32)>>,
-    trips: Mutex<HashMap<InstId, loops::Bounds>>,
-    forms: Mutex<HashMap<TermId, Form>>,
-    bounds: Mutex<HashMap<(Operation, Ranges), Range>>,
-    refined: Mutex<HashMap<(Operation, Range, Ranges), Option<Ranges>>>,
+    guarded: RefCell<HashMap<CompId, (Rc<Context>, u32)>>,
+    trips: RefCell<HashMap<InstId, loops::Bounds>>,
+    /// The terms that walks have met, by id. Fetching one from the rules takes a lock and a copy.
+    nodes: RefCell<Vec<Option<Node>>>,
+    forms: RefCell<HashMap<TermId, Form>>,
+    bounds: Answers<Operation, Range>,
+    refined: Answers<(Operation, Range), Option<Ranges>>,
 }
 
 impl Memory {
     pub fn new(assumed: HashSet<InstId>, trip_budget: u64) -> Self {
-        let (guarded, trips, forms, bounds, refined) = Default::default();
-        let (ranges_left, root) = (i64::MAX.into(), Arc::new(Context::new(None, HashMap::default())));
-        Self { ranges_left, root, assumed, trip_budget, guarded, trips, forms, bounds, refined }
+        let (guarded, trips, nodes, forms, bounds, refined) = Default::default();
+        let (ranges_left, root) = (i64::MAX.into(), Rc::new(Context::new(None, Vec::new())));
+        Self { ranges_left, root, assumed, trip_budget, guarded, trips, nodes, forms, bounds, refined }
     }
 }
 
@@ -122,7 +127,7 @@ pub struct Solver<'a, R> {
 }
 
 enum Stop<E> {
-    Needs(Arc<Context>, TermId),
+    Needs(Rc<Context>, TermId),
     Failed(E),
 }
 
@@ -134,50 +139,47 @@ impl<E> From<E> for Stop<E> {
 
 type Attempt<T, R> = Result<T, Stop<<R as Rules>::Error>>;
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn remembered<K: Eq + std::hash::Hash, V: Clone, E>(
-    table: &Mutex<HashMap<K, V>>,
-    key: K,
-    find: impl FnOnce(&K) -> Result<V, E>,
-) -> Result<V, E> {
-    if let Some(known) = locked(table).get(&key) {
-        return Ok(known.clone());
-    }
-    let found = find(&key)?;
-    let mut table = locked(table);
-    if table.len() >= MAX_REMEMBERED {
-        table.clear();
-    }
-    table.insert(key, found.clone());
-    Ok(found)
-}
-
 impl<R: Rules> Solver<'_, R> {
-    pub fn range(&self, context: &Arc<Context>, term: TermId) -> Result<Range, R::Error> {
+    pub fn range(&self, context: &Rc<Context>, term: TermId) -> Result<Range, R::Error> {
         self.persist(|| self.need(context, term))
     }
 
     /// `context` where `term` lies in `values`, with all that follows. `None` if it cannot.
     pub fn restricted(
         &self,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         term: TermId,
         values: Range,
     ) -> Result<Option<Context>, R::Error> {
         self.persist(|| self.restrict(context, term, values))
     }
 
+    #[inline(always)]
+    fn node(&self, id: TermId) -> Result<Node, R::Error> {
+        if let Some(Some(known)) = self.memory.nodes.borrow().get(id.0 as usize) {
+            return Ok(known.clone());
+        }
+        self.fetch_node(id)
+    }
+
+    #[cold]
+    fn fetch_node(&self, id: TermId) -> Result<Node, R::Error> {
+        let (node, place) = (Rc::new(self.rules.term(id)?), id.0 as usize);
+        let mut nodes = self.memory.nodes.borrow_mut();
+        if nodes.len() <= place {
+            nodes.resize(place + 1, None);
+        }
+        Ok(nodes[place].insert(node).clone())
+    }
+
     /// The least and greatest value of a form, before it wraps.
-    fn span(&self, context: &Arc<Context>, form: &Form) -> Result<(i128, i128), R::Error> {
+    fn span(&self, context: &Rc<Context>, form: &Form) -> Result<(i128, i128), R::Error> {
         self.persist(|| self.try_span(context, form))
     }
 
     /// An integer term as a sum of multiples of terms that are not themselves such sums.
     fn form(&self, term: TermId) -> Result<Form, R::Error> {
-        let known = |id: &TermId| locked(&self.memory.forms).get(id).cloned();
+        let known = |id: &TermId| self.memory.forms.borrow().get(id).cloned();
         let mut pending = SmallVec::<[TermId; 8]>::new();
         loop {
             let Some(top) = pending.pop() else {
@@ -205,7 +207,7 @@ impl<R: Rules> Solver<'_, R> {
                 }
                 _ => None,
             };
-            locked(&self.memory.forms).insert(top, form.unwrap_or_else(|| Form::atom(top)));
+            self.memory.forms.borrow_mut().insert(top, form.unwrap_or_else(|| Form::atom(top)));
         }
     }
 
@@ -224,31 +226,31 @@ impl<R: Rules> Solver<'_, R> {
         }
     }
 
-    fn try_span(&self, context: &Arc<Context>, form: &Form) -> Attempt<(i128, i128), R> {
+    fn try_span(&self, context: &Rc<Context>, form: &Form) -> Attempt<(i128, i128), R> {
         let ends = form.terms.iter().map(|&(term, _)| self.need(context, term).map(Range::integers));
         Ok(form.span(&ends.collect::<Result<SmallVec<[_; 4]>, _>>()?))
     }
 
     fn operation(&self, op: ScalarOp, ty: ElementType, operands: &[TermId]) -> Result<Operation, R::Error> {
-        Ok(Operation { op, ty, operand_type: self.rules.term(operands[operands.len() - 1])?.1 })
+        Ok(Operation { op, ty, operand_type: self.node(operands[operands.len() - 1])?.1 })
     }
 
-    fn bounds(&self, operation: Operation, operands: Ranges) -> Result<Range, R::Error> {
-        if let Some(exact) = operation.evaluated(&operands) {
+    fn bounds(&self, operation: Operation, operands: &[Range]) -> Result<Range, R::Error> {
+        if let Some(exact) = operation.evaluated(operands) {
             return Ok(exact);
         }
-        remembered(&self.memory.bounds, (operation, operands), |key| self.rules.bounds(operation, &key.1))
+        self.memory.bounds.get_or_find(operation, operands, || self.rules.bounds(operation, operands))
     }
 
     fn refine(
         &self,
         operation: Operation,
         result: Range,
-        operands: Ranges,
+        operands: &[Range],
     ) -> Result<Option<Ranges>, R::Error> {
-        remembered(&self.memory.refined, (operation, result, operands), |key| {
-            match result.intersect(self.bounds(operation, key.2.clone())?) {
-                Some(reachable) => self.rules.refine(operation, reachable, &key.2),
+        self.memory.refined.get_or_find((operation, result), operands, || {
+            match result.intersect(self.bounds(operation, operands)?) {
+                Some(reachable) => self.rules.refine(operation, reachable, operands),
                 None => Ok(None),
             }
         })

@@ -18,6 +18,7 @@ use Range::{Floats, Integers};
 impl Eq for Range {}
 
 impl Hash for Range {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match *self {
             Integers(lower, upper) => (lower, upper).hash(state),

@@ -1,6 +1,6 @@
 //! Tightens the range of a term by trying every value of its inputs, if there are few.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::{Context, Range, Rules, Solver};
 use crate::analysis::terms::{Term, TermId, Terms};
@@ -9,7 +9,7 @@ use crate::analysis::terms::{Term, TermId, Terms};
 const MAX_WORK: usize = 1 << 16;
 
 impl<R: Rules> Solver<'_, R> {
-    pub fn tightest(&self, context: &Arc<Context>, term: TermId) -> Result<Range, R::Error> {
+    pub fn tightest(&self, context: &Rc<Context>, term: TermId) -> Result<Range, R::Error> {
         let found = self.range(context, term)?;
         if found.is_exact() || found.integers().is_none() {
             return Ok(found);

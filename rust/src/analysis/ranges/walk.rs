@@ -1,9 +1,8 @@
 //! The range of a term from those of its operands.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::rc::Rc;
 
-use super::{Attempt, Context, Form, Operation, Range, Ranges, Reply, Rules, Solver, Stop};
+use super::{Attempt, Context, Form, Node, Operation, Range, Ranges, Reply, Rules, Solver, Stop};
 use crate::analysis::terms::{Term, TermId};
 use crate::eval::{Direction, ScalarOp};
 use crate::ir::{ElementKind, ElementType, Opcode};
@@ -11,35 +10,40 @@ use crate::ir::{ElementKind, ElementType, Opcode};
 /// What keeps chains of selects linear: how deep their contexts nest, and how many terms each works out anew.
 const MAX_NESTED_ARMS: u32 = 2;
 const TERMS_PER_ARM: i64 = 48;
+const USUAL_DEPTH: usize = 16;
 
 /// A term whose range is being worked out, and what has to outlast each try.
 struct Task<I> {
-    context: Arc<Context>,
+    context: Rc<Context>,
     id: TermId,
-    term: Term,
-    ty: ElementType,
+    node: Node,
     progress: Progress<I>,
 }
 
 enum Progress<I> {
-    Deferred(Arc<Context>),
+    Deferred(Rc<Context>),
     OverBudget,
     /// The ranges of the first operands.
     Operands(Ranges),
     /// The context of each of the first arms, unless that arm is never taken.
-    Arms(Vec<Option<Arc<Context>>>),
+    Arms(Vec<Option<Rc<Context>>>),
     /// With what it last asked for.
     Inquiry(I, Option<Option<TermId>>),
 }
 
 impl<R: Rules> Solver<'_, R> {
     /// A range that is known, or that takes no work.
-    pub(super) fn need(&self, context: &Arc<Context>, id: TermId) -> Attempt<Range, R> {
-        if let Some(known) = context.known(id) {
-            return Ok(known);
+    #[inline(always)]
+    pub(super) fn need(&self, context: &Rc<Context>, id: TermId) -> Attempt<Range, R> {
+        match context.known(id) {
+            Some(known) => Ok(known),
+            None => self.need_anew(context, id),
         }
-        let term = self.rules.term(id)?.0;
-        if let Term::Constant(value) = term {
+    }
+
+    fn need_anew(&self, context: &Rc<Context>, id: TermId) -> Attempt<Range, R> {
+        let (term, _) = &*self.node(id)?;
+        if let Term::Constant(value) = *term {
             return Ok(context.settle(id, Range::exactly(value)));
         }
         match context.defers(id, term.operands().is_empty()).and_then(|parent| parent.known(id)) {
@@ -53,12 +57,14 @@ impl<R: Rules> Solver<'_, R> {
 
     /// Says whether the budget allowed it.
     fn spend(&self, context: &Context) -> bool {
-        context.allowance.fetch_sub(1, Relaxed);
-        self.memory.ranges_left.fetch_sub(1, Relaxed) > 0
+        context.allowance.update(|left| left - 1);
+        self.memory.ranges_left.update(|left| left.saturating_sub(1));
+        self.memory.ranges_left.get() >= 0
     }
 
-    pub(super) fn work_out(&self, context: Arc<Context>, id: TermId) -> Result<(), R::Error> {
-        let mut stack = vec![self.task(context, id)?];
+    pub(super) fn work_out(&self, context: Rc<Context>, id: TermId) -> Result<(), R::Error> {
+        let mut stack = Vec::with_capacity(USUAL_DEPTH);
+        stack.push(self.task(context, id)?);
         while let Some(task) = stack.last_mut() {
             match self.advance(task) {
                 Ok(found) => {
@@ -72,20 +78,23 @@ impl<R: Rules> Solver<'_, R> {
         Ok(())
     }
 
-    fn task(&self, context: Arc<Context>, id: TermId) -> Result<Task<R::Inquiry>, R::Error> {
-        let (term, ty) = self.rules.term(id)?;
+    #[inline(always)]
+    fn task(&self, context: Rc<Context>, id: TermId) -> Result<Task<R::Inquiry>, R::Error> {
+        let node = self.node(id)?;
+        let term = &node.0;
         let outer = context.defers(id, term.operands().is_empty()).cloned();
-        let progress = match (outer, self.spend(&context), &term) {
+        let progress = match (outer, self.spend(&context), term) {
             (Some(outer), ..) => Progress::Deferred(outer),
             (_, false, _) => Progress::OverBudget,
             (_, _, Term::Opaque(_)) => Progress::Inquiry(self.rules.inquire(id)?, None),
             (_, _, Term::Apply(ScalarOp::Plain(Opcode::Select), _)) => Progress::Arms(Vec::new()),
             _ => Progress::Operands(Ranges::new()),
         };
-        Ok(Task { context, id, term, ty, progress })
+        Ok(Task { context, id, node, progress })
     }
 
-    fn advance(&self, Task { context, id, term, ty, progress }: &mut Task<R::Inquiry>) -> Attempt<Range, R> {
+    fn advance(&self, Task { context, id, node, progress }: &mut Task<R::Inquiry>) -> Attempt<Range, R> {
+        let (term, ty) = &**node;
         let (full, operands) = (Range::of_type(*ty), term.operands());
         match progress {
             Progress::Deferred(outer) => self.need(outer, *id),
@@ -116,9 +125,9 @@ impl<R: Rules> Solver<'_, R> {
 
     fn select(
         &self,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         operands: &[TermId],
-        arms: &mut Vec<Option<Arc<Context>>>,
+        arms: &mut Vec<Option<Rc<Context>>>,
     ) -> Attempt<Range, R> {
         let (predicate, choices) = (operands[0], &operands[1..]);
         match self.need(context, predicate)? {
@@ -130,13 +139,13 @@ impl<R: Rules> Solver<'_, R> {
         for (number, (truth, &arm)) in [Range::TRUE, Range::FALSE].into_iter().zip(choices).enumerate() {
             if arms.len() == number {
                 let is_plain =
-                    context.depth >= MAX_NESTED_ARMS || matches!(self.rules.term(arm)?.0, Term::Constant(_));
+                    context.depth >= MAX_NESTED_ARMS || matches!(self.node(arm)?.0, Term::Constant(_));
                 arms.push(if is_plain {
                     Some(context.clone())
                 } else {
                     self.restrict(context, predicate, truth)?.map(|mut inner| {
                         (inner.depth, inner.allowance) = (context.depth + 1, TERMS_PER_ARM.into());
-                        Arc::new(inner)
+                        Rc::new(inner)
                     })
                 });
             }
@@ -150,14 +159,14 @@ impl<R: Rules> Solver<'_, R> {
 
     fn apply(
         &self,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         id: TermId,
         operation: Operation,
         operands: &[TermId],
-        ranges: &Ranges,
+        ranges: &[Range],
     ) -> Attempt<Range, R> {
-        let found = self.bounds(operation, ranges.clone())?;
-        match (operation.op, &ranges[..]) {
+        let found = self.bounds(operation, ranges)?;
+        match (operation.op, ranges) {
             _ if found.is_exact() => Ok(found),
             (ScalarOp::Plain(opcode), _) if Form::is_linear(opcode) && operation.ty.is_integer() => {
                 let form = self.form(id)?;
@@ -186,14 +195,14 @@ impl<R: Rules> Solver<'_, R> {
                 }
                 let difference = self.wrapped(context, &sides[0].plus(&sides[1], -1, width), signed)?;
                 let compared = Operation { operand_type: signed, ..operation };
-                Ok(self.bounds(compared, [difference, Range::FALSE].into_iter().collect())?)
+                Ok(self.bounds(compared, &[difference, Range::FALSE])?)
             }
             _ => Ok(found),
         }
     }
 
     /// The range of a form in `ty`, with what the context's relations add.
-    fn wrapped(&self, context: &Arc<Context>, form: &Form, ty: ElementType) -> Attempt<Range, R> {
+    fn wrapped(&self, context: &Rc<Context>, form: &Form, ty: ElementType) -> Attempt<Range, R> {
         let mut found = Range::wrapped(ty, self.try_span(context, form)?);
         for (related, low, high) in context.relations.iter().filter(|_| !form.terms.is_empty()) {
             for sign in [1, -1] {

@@ -1,6 +1,6 @@
 //! Runs a loop on ranges of values, which bounds shifts, divisions and bisection from unknown inputs.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 
@@ -32,7 +32,7 @@ struct RangedVariable {
 }
 
 pub(super) struct RangedLoop {
-    outer: Arc<Context>,
+    outer: Rc<Context>,
     condition: TermId,
     /// Those whose ranges matter. Any other is not tested, and can be anything after one trip.
     variables: Vec<RangedVariable>,
@@ -85,7 +85,7 @@ impl<R: Rules> Solver<'_, R> {
         Ok(Range::of_type(self.rules.term(term)?.1))
     }
 
-    fn after(&self, model: &RangedLoop, trip: &Arc<Context>) -> Result<Region, R::Error> {
+    fn after(&self, model: &RangedLoop, trip: &Rc<Context>) -> Result<Region, R::Error> {
         let next = |variable: &RangedVariable| match variable.next {
             Some(next) => self.range(trip, next),
             None => self.full(variable.state),
@@ -97,9 +97,9 @@ impl<R: Rules> Solver<'_, R> {
     pub(super) fn invariant(&self, model: &RangedLoop, patience: i64) -> Result<Context, R::Error> {
         let (mut region, mut overdue) = (model.first(), -patience);
         while let Some(trip) =
-            self.restricted(&Arc::new(model.inside(&region)), model.condition, Range::TRUE)?
+            self.restricted(&Rc::new(model.inside(&region)), model.condition, Range::TRUE)?
         {
-            let after = self.after(model, &Arc::new(trip))?;
+            let after = self.after(model, &Rc::new(trip))?;
             if holds(&region, &after) {
                 // Widening overshoots, and the condition takes some of that back.
                 region = model
@@ -173,17 +173,21 @@ impl<R: Rules> Solver<'_, R> {
         // The condition is tested once more than the body runs.
         for trip in 0..=most_trips {
             let (mut following, mut seen) = (Vec::new(), HashSet::default());
+            let Some(left) = regions_left.checked_sub(regions.len()) else {
+                return Ok(Bounds(lower.min(trip), FOREVER));
+            };
+            regions_left = left;
             for region in &regions {
-                let Some(left) = regions_left.checked_sub(1) else {
-                    return Ok(Bounds(lower.min(trip), FOREVER));
-                };
-                regions_left = left;
-                let tested = Arc::new(model.inside(region));
+                if following.len() > regions_left && lower <= trip {
+                    // The next trip is past the budget, so the rest of this one can add nothing.
+                    return Ok(Bounds(lower, FOREVER));
+                }
+                let tested = Rc::new(model.inside(region));
                 if self.range(&tested, model.condition)? != Range::TRUE {
                     lower = lower.min(trip);
                 }
                 let Some(running) = self.restricted(&tested, model.condition, Range::TRUE)? else { continue };
-                for case in self.cases(Arc::new(running), choices)? {
+                for case in self.cases(Rc::new(running), choices)? {
                     let after = self.after(model, &case)?;
                     following.extend(seen.insert(after.clone()).then_some(after));
                 }
@@ -200,7 +204,7 @@ impl<R: Rules> Solver<'_, R> {
         Ok(Bounds(lower.min(most_trips + 1), FOREVER))
     }
 
-    fn cases(&self, running: Arc<Context>, choices: &[TermId]) -> Result<Vec<Arc<Context>>, R::Error> {
+    fn cases(&self, running: Rc<Context>, choices: &[TermId]) -> Result<Vec<Rc<Context>>, R::Error> {
         let (mut cases, mut splits) = (vec![running.clone()], 0);
         for &choice in choices {
             if splits == MAX_CHOICES || self.range(&running, choice)?.is_exact() {
@@ -209,7 +213,7 @@ impl<R: Rules> Solver<'_, R> {
             splits += 1;
             for outer in std::mem::take(&mut cases) {
                 for truth in [Range::TRUE, Range::FALSE] {
-                    cases.extend(self.restricted(&outer, choice, truth)?.map(Arc::new));
+                    cases.extend(self.restricted(&outer, choice, truth)?.map(Rc::new));
                 }
             }
         }

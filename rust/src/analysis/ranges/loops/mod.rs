@@ -4,13 +4,13 @@ mod boxes;
 mod model;
 mod ranking;
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 pub use model::Model;
 use ranking::Ranking;
 
-use super::{Context, Range, Rules, Solver, locked};
+use super::{Context, Range, Rules, Solver};
 use crate::analysis::loops::Trips;
 use crate::analysis::terms::{Term, TermId};
 use crate::ir::{ElementType, InstId};
@@ -46,19 +46,19 @@ impl<R: Rules> Solver<'_, R> {
     }
 
     fn trip_bounds(&self, of_loop: InstId) -> Result<Bounds, R::Error> {
-        if let Some(&known) = locked(&self.memory.trips).get(&of_loop) {
+        if let Some(&known) = self.memory.trips.borrow().get(&of_loop) {
             return Ok(known);
         }
         let solved = self.rules.solved_trips(of_loop, self.memory.trip_budget)?;
         let mut bounds =
             Bounds(if solved.infinite { FOREVER } else { solved.lower }, solved.upper.unwrap_or(FOREVER));
         // A rule that asks in the meantime gets these.
-        locked(&self.memory.trips).insert(of_loop, bounds);
+        self.memory.trips.borrow_mut().insert(of_loop, bounds);
         if !bounds.is_settled()
             && let Some(model) = self.model(of_loop, &[])?
         {
             bounds = self.tightened(&model, bounds)?;
-            locked(&self.memory.trips).insert(of_loop, bounds);
+            self.memory.trips.borrow_mut().insert(of_loop, bounds);
         }
         Ok(bounds)
     }
@@ -71,7 +71,7 @@ impl<R: Rules> Solver<'_, R> {
         }
         let ranged = self.ranged(model)?;
         let tested = self.invariant(&ranged, if bounds.0 > 1000 { FLOAT_PATIENCE } else { PATIENCE })?;
-        bounds = bounds.and(Ranking::new(self, model, &Arc::new(tested)).trips()?);
+        bounds = bounds.and(Ranking::new(self, model, &Rc::new(tested)).trips()?);
         if !bounds.is_settled() {
             bounds = bounds.and(self.step_whole(&ranged, bounds.1)?);
         }
@@ -123,7 +123,7 @@ impl<R: Rules> Solver<'_, R> {
             // If the bound moves when the types are a little narrower, then it came from the types.
             let shrunk = |end: i128| end - end.div_euclid(16);
             let facts = free.iter().map(|&(part, _, (a, b))| (part, Range::Integers(shrunk(a), shrunk(b))));
-            let outer = Arc::new(Context::new(Some(&model.outer), facts.collect()));
+            let outer = Rc::new(Context::new(Some(&model.outer), facts.collect()));
             let narrower = Model { outer, ..model };
             if Ranking::new(self, &narrower, &narrower.outer).trips()?.1 >= upper {
                 return Ok(Vec::new());

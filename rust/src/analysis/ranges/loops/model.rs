@@ -1,5 +1,6 @@
 //! A loop's recurrence, with what holds where the loop is reached.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::analysis::loops::{Recurrence, Variable};
@@ -15,7 +16,7 @@ const MAX_SPLITS: u32 = 4;
 /// State that never changes is not a variable.
 pub struct Model {
     pub(super) of_loop: InstId,
-    pub outer: Arc<Context>,
+    pub outer: Rc<Context>,
     pub recurrence: Arc<Recurrence>,
     /// The state that is followed whether or not the condition depends on it.
     pub(super) also: Vec<TermId>,
@@ -97,7 +98,7 @@ impl<R: Rules> Solver<'_, R> {
         &self,
         model: &Model,
         term: TermId,
-        trip: &Arc<Context>,
+        trip: &Rc<Context>,
     ) -> Result<Option<(i128, i128)>, R::Error> {
         let states = self.varying_parts(term)?.unwrap_or_default();
         let updates: Option<Vec<_>> = states.iter().map(|&state| Some((state, model.next(state)?))).collect();
@@ -112,7 +113,7 @@ impl<R: Rules> Solver<'_, R> {
         &self,
         form: &Form,
         width: u32,
-        context: &Arc<Context>,
+        context: &Rc<Context>,
         splits: u32,
     ) -> Result<(i128, i128), R::Error> {
         let last_select = self.rules.with_slicer(|slicer| {
@@ -128,7 +129,7 @@ impl<R: Rules> Solver<'_, R> {
             for (truth, arm) in [Range::TRUE, Range::FALSE].into_iter().zip(arms) {
                 let Some(inner) = self.restricted(context, predicate, truth)? else { continue };
                 let with_arm = rest.plus(&self.form(arm)?, scale, width);
-                let (low, high) = self.span_by_arms(&with_arm, width, &Arc::new(inner), splits - 1)?;
+                let (low, high) = self.span_by_arms(&with_arm, width, &Rc::new(inner), splits - 1)?;
                 span = Some(span.map_or((low, high), |other| (low.min(other.0), high.max(other.1))));
             }
         }

@@ -1,6 +1,6 @@
 //! Bounds a loop by counters that move towards a limit, where starts, steps and limits are only ranges.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use super::{Bounds, FOREVER, Model};
 use crate::analysis::ranges::{Context, Range, Rules, Solver};
@@ -20,7 +20,7 @@ pub(super) struct Ranking<'a, R> {
     solver: &'a Solver<'a, R>,
     model: &'a Model,
     /// What holds whenever the condition is tested.
-    tested: &'a Arc<Context>,
+    tested: &'a Rc<Context>,
     parts: usize,
     open_flags: Vec<TermId>,
 }
@@ -30,7 +30,7 @@ fn truth(value: bool) -> Range {
 }
 
 impl<'a, R: Rules> Ranking<'a, R> {
-    pub(super) fn new(solver: &'a Solver<'a, R>, model: &'a Model, tested: &'a Arc<Context>) -> Self {
+    pub(super) fn new(solver: &'a Solver<'a, R>, model: &'a Model, tested: &'a Rc<Context>) -> Self {
         Self { solver, model, tested, parts: 0, open_flags: Vec::new() }
     }
 
@@ -39,20 +39,15 @@ impl<'a, R: Rules> Ranking<'a, R> {
     }
 
     /// `streak`, where the predicate is also known to have the value `wanted`.
-    fn streak_within(
-        &mut self,
-        term: TermId,
-        wanted: bool,
-        outer: &Arc<Context>,
-    ) -> Result<Bounds, R::Error> {
+    fn streak_within(&mut self, term: TermId, wanted: bool, outer: &Rc<Context>) -> Result<Bounds, R::Error> {
         match self.solver.restricted(outer, term, truth(wanted))? {
-            Some(inner) => self.streak(term, wanted, &Arc::new(inner)),
+            Some(inner) => self.streak(term, wanted, &Rc::new(inner)),
             None => Ok(Bounds::NEVER),
         }
     }
 
     /// For how many trips from the first a predicate has the value `wanted`, while the loop is `running`.
-    fn streak(&mut self, term: TermId, wanted: bool, running: &Arc<Context>) -> Result<Bounds, R::Error> {
+    fn streak(&mut self, term: TermId, wanted: bool, running: &Rc<Context>) -> Result<Bounds, R::Error> {
         let solver = self.solver;
         self.parts += 1;
         if solver.range(self.tested, term)? == truth(wanted) {
@@ -80,7 +75,7 @@ impl<'a, R: Rules> Ranking<'a, R> {
                 Ok(Bounds(a.0.min(b.0), a.1.min(b.1)))
             }
             (ScalarOp::Compare { direction, total_order: false }, &[a, b]) if solver.is_integral(a)? => {
-                let Some(trip) = solver.restricted(running, term, truth(wanted))?.map(Arc::new) else {
+                let Some(trip) = solver.restricted(running, term, truth(wanted))?.map(Rc::new) else {
                     return Ok(Bounds::NEVER);
                 };
                 let direction = if wanted { direction } else { direction.negated() };
@@ -92,7 +87,7 @@ impl<'a, R: Rules> Ranking<'a, R> {
     }
 
     /// A predicate in the state is one trip behind the term that sets it.
-    fn flag(&mut self, state: TermId, wanted: bool, running: &Arc<Context>) -> Result<Bounds, R::Error> {
+    fn flag(&mut self, state: TermId, wanted: bool, running: &Rc<Context>) -> Result<Bounds, R::Error> {
         let variable = self.model.variable(state).filter(|_| !self.open_flags.contains(&state));
         let Some((start, next)) = variable.and_then(|variable| Some((variable.start, variable.next?))) else {
             return Ok(Bounds::UNKNOWN);
@@ -110,7 +105,7 @@ impl<'a, R: Rules> Ranking<'a, R> {
         term: TermId,
         opcode: Opcode,
         wanted: bool,
-        running: &Arc<Context>,
+        running: &Rc<Context>,
     ) -> Result<Bounds, R::Error> {
         let (mut lanes, mut pending) = (Vec::new(), vec![term]);
         while let Some(part) = pending.pop() {
@@ -164,7 +159,7 @@ impl<'a, R: Rules> Ranking<'a, R> {
         counter: TermId,
         direction: Direction,
         limit: TermId,
-        trip: &Arc<Context>,
+        trip: &Rc<Context>,
     ) -> Result<Option<Bounds>, R::Error> {
         let (solver, model) = (self.solver, self.model);
         let (counter, ty) = self.before_widening(counter)?;
