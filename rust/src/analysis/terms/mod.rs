@@ -85,6 +85,12 @@ pub fn apply_exactly(op: ScalarOp, operands: &[Scalar]) -> Option<Scalar> {
     (op.is_exact(operands[0].ty()) && !may_flush).then_some(result)
 }
 
+/// Whether `op` can be folded to one of its operands.
+fn may_give_an_operand(op: ScalarOp) -> bool {
+    use ScalarOp::{BitcastConvert, Convert, Plain};
+    matches!(op, Convert(_) | BitcastConvert(_) | Plain(Opcode::Select | Opcode::And | Opcode::Or))
+}
+
 impl Terms {
     pub fn intern(&mut self, term: Term, ty: ElementType) -> TermId {
         TermId(self.0.insert_full((term, ty)).0 as u32)
@@ -119,17 +125,20 @@ impl Terms {
 
     /// `op` on `operands`, folded. `None` if their types do not suit it.
     pub fn apply(&mut self, op: ScalarOp, operands: &[TermId]) -> Option<TermId> {
-        let stand_in = |&id: &TermId| self.value(id).unwrap_or(Scalar::from_bits(self.ty(id), 0));
-        let values: SmallVec<[Scalar; 3]> = operands.iter().map(stand_in).collect();
-        let ty = op.apply(&values)?.ty();
+        let mut all = [Scalar::pred(false); 3];
+        let values = all.get_mut(..operands.len())?;
+        for (value, &id) in values.iter_mut().zip(operands) {
+            *value = self.value(id).unwrap_or(Scalar::from_bits(self.ty(id), 0));
+        }
+        let ty = op.apply(values)?.ty();
         if operands.iter().all(|&id| self.value(id).is_some())
-            && let Some(value) = apply_exactly(op, &values)
+            && let Some(value) = apply_exactly(op, values)
         {
             return Some(self.constant(value));
         }
         Some(
             self.simplified(op, operands)
-                .unwrap_or_else(|| self.intern(Term::Apply(op, operands.into()), ty)),
+                .unwrap_or_else(|| self.intern(Term::Apply(op, Operands::from_slice(operands)), ty)),
         )
     }
 
@@ -137,6 +146,7 @@ impl Terms {
     fn simplified(&self, op: ScalarOp, operands: &[TermId]) -> Option<TermId> {
         let truth = |id: TermId| self.value(id).and_then(Scalar::as_pred);
         match (op, operands) {
+            _ if !may_give_an_operand(op) => None,
             (ScalarOp::Convert(to) | ScalarOp::BitcastConvert(to), &[a]) if self.ty(a) == to => Some(a),
             (ScalarOp::Plain(Opcode::Select), &[_, a, b]) if a == b => Some(a),
             (ScalarOp::Plain(Opcode::Select), &[p, a, b]) => truth(p).map(|p| if p { a } else { b }),
@@ -160,8 +170,34 @@ impl Terms {
 
     /// Every term that `roots` are made of, operands before their users.
     pub fn closure(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
-        let mut found = self.nearest(roots, usize::MAX);
+        // A mark for each term needs no hashing or sorting, and pays once the closure is a fair share of them.
+        let most_hashed = self.0.len() / 1024;
+        let mut found = match most_hashed {
+            0 => roots.into_iter().collect(),
+            _ => self.nearest(roots, most_hashed),
+        };
+        if found.len() > most_hashed {
+            return self.marked_closure(found);
+        }
         found.sort_unstable();
+        found
+    }
+
+    fn marked_closure(&self, mut found: Vec<TermId>) -> Vec<TermId> {
+        let words = found.iter().max().map_or(0, |last| last.0 as usize / 64 + 1);
+        let mut marks = SmallVec::<[u64; 16]>::from_elem(0, words);
+        let mark = |marks: &mut [u64], id: &TermId| marks[id.0 as usize / 64] |= 1 << (id.0 % 64);
+        found.drain(..).for_each(|id| mark(&mut marks, &id));
+        found.reserve(USUAL_SIZE);
+        for word in (0..words).rev() {
+            while let Some(bit) = marks[word].checked_ilog2() {
+                let id = TermId(64 * word as u32 + bit);
+                marks[word] ^= 1 << bit;
+                self[id].operands().iter().for_each(|operand| mark(&mut marks, operand));
+                found.push(id);
+            }
+        }
+        found.reverse();
         found
     }
 
@@ -190,7 +226,9 @@ impl Terms {
 
     /// Rewrites `roots` with each key of `replacements` replaced, and folds the result.
     pub fn substitute(&mut self, roots: &mut [TermId], mut replacements: HashMap<TermId, TermId>) {
-        for id in self.closure(roots.iter().copied()) {
+        // No term is made of a later one.
+        let Some(&first) = replacements.keys().min() else { return };
+        for id in self.closure(roots.iter().copied()).into_iter().skip_while(|&id| id <= first) {
             if let Term::Apply(op, operands) = &self[id]
                 && !replacements.contains_key(&id)
                 && operands.iter().any(|operand| replacements.contains_key(operand))

@@ -2,9 +2,9 @@
 
 use smallvec::smallvec;
 
-use super::{ANY, ANYWHERE, Frame, Path, Place, Places, Recipe, Slicer, Slot};
-use crate::analysis::terms::Term;
+use super::{ANY, ANYWHERE, Frame, MAX_UNRECORDED, Path, Place, Places, Recipe, Slicer, Slot};
 use crate::analysis::terms::movement::{coordinates, reduced_elements, source, static_shape};
+use crate::analysis::terms::{Term, may_give_an_operand};
 use crate::eval::{Scalar, ScalarOp};
 use crate::ir::{CompId, ElementType, InstId, Key, Module, Opcode, ShapeId, Shapes};
 
@@ -97,15 +97,16 @@ impl Slicer<'_> {
             opcode if opcode.is_transcendental() && states_tolerance(module, id) => None,
             opcode if opcode.is_elementwise() => {
                 let is_scalar = |operand| module.array_shape(operand).is_some_and(|shape| shape.rank() == 0);
-                let needs = operands
-                    .iter()
-                    .map(|&operand| if is_scalar(operand) { scalar(operand) } else { same(operand) });
+                let mut needs = Places::new();
+                for &operand in operands {
+                    needs.push(if is_scalar(operand) { scalar(operand) } else { same(operand) });
+                }
                 let recipe = if opcode == Opcode::Select {
                     Recipe::Branch
                 } else {
                     Recipe::Apply(ScalarOp::of(module, id)?)
                 };
-                Some((recipe, needs.collect()))
+                Some((recipe, needs))
             }
             _ => {
                 let (instruction, element) = source(module, id, place.element)?;
@@ -121,8 +122,27 @@ impl Slicer<'_> {
     }
 
     fn plan_carried(&mut self, slot: Slot, frame: u32, ty: ElementType) -> Option<(Recipe, Places)> {
+        let next = self.next_place(slot).filter(|&next| !self.is_computed(next, ty))?;
         let state = self.terms.intern(Term::State(slot), ty);
-        Some((Recipe::Carried(state), smallvec![self.next_place(slot)?, self.start_place(slot, frame)?]))
+        Some((Recipe::Carried(state), smallvec![next, self.start_place(slot, frame)?]))
+    }
+
+    /// Whether a place in a trip is plainly the result of arithmetic, and so is not the state that came in.
+    /// This spares a walk through the body for each element that changes.
+    fn is_computed(&mut self, mut place: Place, ty: ElementType) -> bool {
+        for _ in 0..MAX_UNRECORDED {
+            // Planning an inner loop would recurse.
+            if self.module[place.instruction].opcode == Opcode::While || self.element_type(place) != Some(ty)
+            {
+                return false;
+            }
+            match self.plan(place, ty) {
+                Some((Recipe::Copy, from)) => place = from[0],
+                Some((Recipe::Apply(op), _)) => return !may_give_an_operand(op),
+                _ => return false,
+            }
+        }
+        false
     }
 
     fn plan_parameter(&mut self, place: Place, ty: ElementType) -> Option<(Recipe, Places)> {
