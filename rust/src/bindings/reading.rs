@@ -14,6 +14,7 @@ use crate::text::parse_module;
 
 /// Small enough to stay in the cache, so that Python never holds a copy of the whole text.
 const CHUNK_BYTES: usize = 1 << 16;
+const MAPPED_BYTES: usize = 4 * CHUNK_BYTES;
 
 fn check_length(length: usize, origin: &str) -> PyResult<()> {
     if length > MAX_TEXT_BYTES {
@@ -63,8 +64,11 @@ fn read_stream(py: Python<'_>, stream: &Bound<'_, PyAny>, size: usize, origin: &
     make_room_for(size);
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(size).map_err(no_memory)?;
-    map_ahead(&mut bytes, size);
     loop {
+        // The pages for a few chunks are still in the cache when they are filled.
+        if bytes.len().is_multiple_of(MAPPED_BYTES) {
+            map_ahead(&mut bytes, MAPPED_BYTES);
+        }
         py.check_signals()?;
         let chunk = stream.call_method1("read", (CHUNK_BYTES,))?;
         let chunk = chunk.cast::<PyBytes>()?.as_bytes();

@@ -174,6 +174,7 @@ impl Module {
         !self[id].is_removed && !self[self[id].computation].is_removed
     }
 
+    #[inline(always)]
     pub fn instruction_name(&self, id: InstId) -> &str {
         self.text_at(self[id].name)
     }
@@ -219,7 +220,7 @@ impl Module {
         &self.pools.attributes[self.attributes.range()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, attribute: Attribute) -> Value<'_> {
         match attribute.stored {
             Stored::Text(span) => Value::Text(self.text_at(span)),
@@ -246,7 +247,7 @@ impl Module {
         Attribute { key, stored }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn text_at(&self, span: Span) -> &str {
         match span.start().checked_sub(self.source.len()) {
             None => &self.source[span.range()],

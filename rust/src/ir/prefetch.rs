@@ -12,6 +12,7 @@ use super::{CompId, InstId, Module, Span};
 
 /// In a shorter list, operands are in the cache already.
 const CACHED_INSTRUCTIONS: usize = 1 << 13;
+const CACHED_LINES: usize = 1 << 8;
 const BURST: usize = 16;
 /// Past these, a walk reads in order, and the processor fetches ahead by itself.
 const MOST_CALLEES: usize = 4;
@@ -31,6 +32,25 @@ pub(crate) fn burst<T>(items: &[T], places: Range<usize>, bursts: isize) -> &[T]
     }
     let first = (places.end / BURST).wrapping_add_signed(bursts).wrapping_mul(BURST);
     items.get(first..first.wrapping_add(BURST)).unwrap_or_default()
+}
+
+/// Keeps the text ahead of a reader in the cache. The processor's own prefetcher stops at the end of each page.
+#[derive(Default)]
+pub(crate) struct TextAhead(usize);
+
+impl TextAhead {
+    #[inline(always)]
+    pub fn reach(&mut self, text: &str, at: usize) {
+        const AHEAD: usize = 4096;
+        const LINE: usize = 64;
+        if !(at..=at + 2 * AHEAD).contains(&self.0) {
+            self.0 = at + AHEAD / 2;
+        }
+        while self.0 < at + AHEAD {
+            (0..8).for_each(|line| prefetch_index(text.as_bytes(), self.0 + line * LINE));
+            self.0 += 8 * LINE;
+        }
+    }
 }
 
 impl Module {
@@ -54,7 +74,7 @@ impl Module {
     #[inline]
     pub(crate) fn walk_names<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
         ids.iter().copied().inspect(move |&id| {
-            if ids.len() > CACHED_INSTRUCTIONS {
+            if ids.len() > CACHED_LINES {
                 self.operands_ahead(id).iter().for_each(|&operand| prefetch(&self[operand].name));
                 for &operand in burst(&self.pools.operands, self[id].operands.range(), 1) {
                     prefetch_index(self.source.as_bytes(), self[operand].name.start());

@@ -10,6 +10,7 @@ use super::{ArrayShape, Attribute, CompId, Form, InstId, Key, Module, Opcode, Va
 
 impl Module {
     /// The opcode as it is written, which for an async or unknown one is not in the table.
+    #[inline]
     pub fn opcode_name(&self, id: InstId) -> Cow<'_, str> {
         let opcode = self[id].opcode;
         match self[id].wrapped {
@@ -29,12 +30,13 @@ impl Module {
         self.operands(id).get(index).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn attribute(&self, id: InstId, key: Key) -> Option<Value<'_>> {
         self.attributes(id).iter().find(|attribute| attribute.key == key).map(|&found| self.value(found))
     }
 
     /// An attribute as it is written: its name and value. `None` for an internal one.
+    #[inline]
     pub fn written(&self, attribute: Attribute) -> Option<(&str, Value<'_>)> {
         match (attribute.key, self.value(attribute)) {
             (Key::Other, Value::Text(text)) => {

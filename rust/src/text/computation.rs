@@ -88,8 +88,11 @@ impl Parser<'_> {
 
     /// What follows the opening brace.
     fn body(&mut self, name: Span) -> Result<CompId> {
-        let mut root = None;
+        let (mut root, open) = (None, self.cursor.at);
         while !self.cursor.accept(b'}') {
+            if self.scope.names.is_full() {
+                self.size_names(open);
+            }
             let start = self.cursor.at;
             let is_root = self.cursor.accept_keyword("ROOT");
             self.cursor.blank();
@@ -127,6 +130,18 @@ impl Parser<'_> {
         });
         self.module.order.push(id);
         Ok(id)
+    }
+
+    /// Makes room for the names of the whole body that starts at `open`, going by its length and its lines so far.
+    /// Growing step by step would touch three times the memory.
+    #[cold]
+    fn size_names(&mut self, open: usize) {
+        const MOST_GROWTH: usize = 64;
+        let (rest, names) = (self.cursor.rest(), &mut self.scope.names);
+        let (read, found) = (self.cursor.at - open, names.len());
+        let near = &rest[..rest.len().min(read.saturating_mul(MOST_GROWTH))];
+        let left = memchr::memmem::find(near, b"\n}").unwrap_or(near.len());
+        names.make_room(found + left / (read / found).max(1) * 9 / 8);
     }
 
     /// `(p: f32[]) -> f32[]`, if present. It repeats what the body says, so only the result is checked.

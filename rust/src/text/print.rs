@@ -1,9 +1,12 @@
 //! Prints modules as HLO text that XLA reads back as the same module.
 
+use std::ops::Range;
+
 use super::literal::as_written;
 use super::print_literal::{NEGATIVE_ZERO, write_literal};
+use crate::ir::prefetch::TextAhead;
 use crate::ir::{
-    Attribute, CompId, Form, InstId, Key, Module, Opcode, ShapeId, Value, WindowDimension, push_int,
+    Attribute, CompId, Form, InstId, Key, Module, Opcode, ShapeId, Stored, Value, WindowDimension, push_int,
     push_ints, push_separator,
 };
 
@@ -34,6 +37,7 @@ impl<'a> Pieces<'a> {
         let piece_bytes = (module.source().len() / PIECES).max(LEAST_PIECE_BYTES);
         let mut printer = Printer::new(module);
         printer.shape_spans = vec![0..0; module.shapes.id_limit()];
+        printer.callee_spans = vec![0..0; module.computation_id_limit()];
         printer.out.reserve(2 * piece_bytes);
         Self { printer, computations: module.computations(), instruction: 0, piece_bytes, taken: 0 }
     }
@@ -63,6 +67,7 @@ impl<'a> Pieces<'a> {
             && let [id, later @ ..] = self.computations
         {
             if self.instruction == 0 {
+                self.printer.module.fetch_bodies(|steps| later.get(steps).into_iter().copied());
                 self.printer.out.push('\n');
             }
             match self.printer.computation(*id, self.instruction, bytes) {
@@ -88,26 +93,51 @@ pub fn print_instruction(module: &Module, id: InstId) -> String {
 struct Printer<'a> {
     module: &'a Module,
     out: String,
-    shape_texts: String,
-    /// Where `shape_texts` already holds each shape. Empty when printing only a part of the module.
-    shape_spans: Vec<std::ops::Range<usize>>,
+    /// Shapes and the names of computations, side by side so that they stay in the cache.
+    recurring: String,
+    /// Where `recurring` already holds each of them. Empty when printing only a part of the module.
+    shape_spans: Vec<Range<usize>>,
+    callee_spans: Vec<Range<usize>>,
+    ahead: TextAhead,
 }
 
 impl<'a> Printer<'a> {
     fn new(module: &'a Module) -> Self {
-        Self { module, out: String::new(), shape_texts: String::new(), shape_spans: Vec::new() }
+        let (out, recurring, shape_spans, callee_spans, ahead) = Default::default();
+        Self { module, out, recurring, shape_spans, callee_spans, ahead }
     }
 
+    #[inline(always)]
     fn shape(&mut self, id: ShapeId) {
         let Some(span) = self.shape_spans.get_mut(id.index()) else {
             return self.module.shapes.write(id, &mut self.out);
         };
         if span.start == span.end {
-            span.start = self.shape_texts.len();
-            self.module.shapes.write(id, &mut self.shape_texts);
-            span.end = self.shape_texts.len();
+            span.start = self.recurring.len();
+            self.module.shapes.write(id, &mut self.recurring);
+            span.end = self.recurring.len();
         }
-        self.out.push_str(&self.shape_texts[span.clone()]);
+        push_short(&mut self.out, &self.recurring, span.clone());
+    }
+
+    #[inline(always)]
+    fn instruction_name(&mut self, id: InstId) {
+        let (name, source) = (self.module[id].name, self.module.source());
+        self.out.push('%');
+        match name.start() < source.len() {
+            true => push_short(&mut self.out, source, name.range()),
+            false => self.out.push_str(self.module.text_at(name)),
+        }
+    }
+
+    fn callee(&mut self, id: CompId) {
+        match self.callee_spans.get(id.index()).filter(|span| !span.is_empty()) {
+            Some(span) => {
+                self.out.push('%');
+                push_short(&mut self.out, &self.recurring, span.clone());
+            }
+            None => self.name(self.module.computation_name(id)),
+        }
     }
 
     fn name(&mut self, name: &str) {
@@ -152,6 +182,7 @@ impl<'a> Printer<'a> {
             self.opening(id);
         }
         for (instruction, next) in module.walk_names(&computation.instructions[first..]).zip(first + 1..) {
+            module[instruction].position().into_iter().for_each(|at| self.ahead.reach(module.source(), at));
             self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
             self.instruction(instruction);
             self.out.push('\n');
@@ -171,6 +202,11 @@ impl<'a> Printer<'a> {
             self.out.push_str("ENTRY ");
         }
         self.name(module.computation_name(id));
+        if let Some(span) = self.callee_spans.get_mut(id.index()) {
+            span.start = self.recurring.len();
+            self.recurring.push_str(module.computation_name(id));
+            span.end = self.recurring.len();
+        }
         self.out.push_str(" (");
         for (index, &parameter) in computation.parameters.iter().enumerate() {
             self.out.push_str(if index > 0 { ", " } else { "" });
@@ -185,7 +221,7 @@ impl<'a> Printer<'a> {
 
     fn instruction(&mut self, id: InstId) {
         let module = self.module;
-        self.name(module.instruction_name(id));
+        self.instruction_name(id);
         self.out.push_str(" = ");
         self.shape(module[id].shape);
         self.out.push(' ');
@@ -202,7 +238,7 @@ impl<'a> Printer<'a> {
             _ => {
                 for (index, &operand) in module.operands(id).iter().enumerate() {
                     push_separator(&mut self.out, index);
-                    self.name(module.instruction_name(operand));
+                    self.instruction_name(operand);
                 }
             }
         }
@@ -224,7 +260,11 @@ impl<'a> Printer<'a> {
 
     fn attributes(&mut self, attributes: &[Attribute]) {
         for &attribute in attributes {
-            if let Some((name, value)) = self.module.written(attribute) {
+            if let (Key::Metadata, Stored::Text(span)) = (attribute.key, attribute.stored) {
+                // Most instructions have this attribute and no other.
+                self.out.push_str(", metadata=");
+                self.out.push_str(self.module.text_at(span));
+            } else if let Some((name, value)) = self.module.written(attribute) {
                 self.out.push_str(", ");
                 self.out.push_str(name);
                 self.out.push('=');
@@ -233,6 +273,7 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline(always)]
     fn value(&mut self, key: Key, value: Value<'_>) {
         let (module, out) = (self.module, &mut self.out);
         match value {
@@ -246,7 +287,7 @@ impl<'a> Printer<'a> {
                 push_ints(out, ints, ',');
                 out.push('}');
             }
-            Value::Computation(id) => self.name(module.computation_name(id)),
+            Value::Computation(id) => self.callee(id),
             Value::Computations(ids) => self.names(ids.iter().map(|&id| module.computation_name(id))),
             Value::Instructions(ids) => self.names(ids.iter().map(|&id| module.instruction_name(id))),
             // Only a constant holds bytes, and it prints them between its parentheses.
@@ -261,6 +302,20 @@ impl<'a> Printer<'a> {
             self.name(name);
         }
         self.out.push('}');
+    }
+}
+
+/// Copies a block of fixed size and cuts it back, which is quicker than a call that copies a few bytes.
+#[inline(always)]
+fn push_short(out: &mut String, text: &str, part: Range<usize>) {
+    const BLOCK: usize = 32;
+    match text.get(part.start..part.start + BLOCK) {
+        Some(block) if part.len() <= BLOCK => {
+            let end = out.len() + part.len();
+            out.push_str(block);
+            out.truncate(end);
+        }
+        _ => out.push_str(&text[part]),
     }
 }
 

@@ -31,7 +31,7 @@ struct Vacancy {
 
 pub(super) struct SpanTable<'a, V> {
     text: &'a [u8],
-    /// A power of two of them, at most half in use, probed linearly.
+    /// At most half in use, probed linearly.
     slots: Vec<Slot<V>>,
     len: usize,
     /// A slot whose key ends at or before this position is vacant.
@@ -117,7 +117,8 @@ impl<'a, V: Copy> SpanTable<'a, V> {
         self.slots[index] = Slot { hash, key, value };
         self.len += 1;
         if self.len > self.slots.len() / 2 {
-            self.grow(value);
+            // Small tables grow in long strides, because moving keys costs more than their memory.
+            self.make_room(if self.len < CACHED_KEYS { 4 } else { 2 } * self.len);
         }
         true
     }
@@ -197,23 +198,37 @@ impl<'a, V: Copy> SpanTable<'a, V> {
             if slot.hash == hash && is_key(slot.key) {
                 return Ok(slot.value);
             }
-            index = (index + 1) & (self.slots.len() - 1);
+            index = self.after(index);
         }
     }
 
+    #[inline(always)]
+    fn after(&self, index: usize) -> usize {
+        if index + 1 == self.slots.len() { 0 } else { index + 1 }
+    }
+
+    /// Whether the next key will make it grow.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.len == self.slots.len() / 2
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Grows to hold `keys` in all, or half as many again as now.
     #[cold]
     #[inline(never)]
-    fn grow(&mut self, filler: V) {
-        // Small tables grow in long strides, because moving keys costs more than their memory.
-        let factor = if self.slots.len() < 1 << 16 { 4 } else { 2 };
-        let count = factor * self.slots.len();
+    pub fn make_room(&mut self, keys: usize) {
+        let (count, filler) = (2 * keys.max(self.len + self.len / 2), self.slots[0].value);
         let mut larger = mapped_list(count);
         larger.resize(count, Slot { hash: 0, key: Span::default(), value: filler });
         for slot in std::mem::replace(&mut self.slots, larger) {
             if !self.is_vacant(&slot) {
                 let mut index = self.home(slot.hash);
                 while !self.is_vacant(&self.slots[index]) {
-                    index = (index + 1) & (self.slots.len() - 1);
+                    index = self.after(index);
                 }
                 self.slots[index] = slot;
             }
