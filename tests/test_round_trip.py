@@ -61,3 +61,13 @@ def test_wide_letters_survive_late_in_a_long_print(letters):
     body = "\n".join([*lines, "  ROOT %last = f32[] constant(1)"])
     text = f"HloModule m\n\nENTRY %main () -> f32[] {{\n{body}\n}}\n"
     assert hlo.parse(text).to_text() == text
+
+
+def test_a_print_far_longer_than_its_source_is_an_ordinary_string():
+    shape = f"f32[{','.join('1' * 30)}]"
+    lines = [f"v0 = {shape} parameter(0)", *(f"v{n + 1} = abs(v{n})" for n in range(20_000))]
+    source = "HloModule m\ne {\n" + "\n".join(lines) + "\n}"
+    module = hlo.parse(source)
+    text, expected = module.to_text(), "HloModule m\n\n" + module.entry.to_text()
+    assert len(text) > 3 * len(source)
+    assert (text, hash(text), text.encode()) == (expected, hash(expected), expected.encode())

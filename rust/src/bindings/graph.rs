@@ -5,7 +5,7 @@ use std::sync::{OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use pyo3::prelude::*;
 use pyo3::sync::RwLockExt;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyString};
 
 use super::errors::HloError;
 use super::strings::module_text;
@@ -267,7 +267,7 @@ impl Graph {
         written(py, &module, module.header_attributes())
     }
 
-    fn to_text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn to_text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
         module_text(py, &self.read(py))
     }
 

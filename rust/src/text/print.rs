@@ -10,11 +10,8 @@ use crate::ir::{
     push_ints, push_separator,
 };
 
-/// A smaller piece is not worth handing on.
-const LEAST_PIECE_BYTES: usize = 1 << 16;
-/// A fixed number, so that joining them is linear even where each one moves the text before it. Linux grows a
-/// large block without moving its bytes, and there small pieces pay: they are joined while still in the cache.
-const PIECES: usize = if cfg!(target_os = "linux") { 512 } else { 16 };
+/// Small enough to be still in the cache when it is handed on.
+const PIECE_BYTES: usize = 1 << 16;
 
 pub fn print_module(module: &Module) -> String {
     let mut pieces = Pieces::new(module);
@@ -29,28 +26,31 @@ pub struct Pieces<'a> {
     computations: &'a [CompId],
     instruction: usize,
     piece_bytes: usize,
-    taken: usize,
+    has_begun: bool,
 }
 
 impl<'a> Pieces<'a> {
     pub fn new(module: &'a Module) -> Self {
-        let piece_bytes = (module.source().len() / PIECES).max(LEAST_PIECE_BYTES);
         let mut printer = Printer::new(module);
         printer.shape_spans = vec![0..0; module.shapes.id_limit()];
         printer.callee_spans = vec![0..0; module.computation_id_limit()];
-        printer.out.reserve(2 * piece_bytes);
-        Self { printer, computations: module.computations(), instruction: 0, piece_bytes, taken: 0 }
+        printer.out.reserve(2 * PIECE_BYTES);
+        Self {
+            printer,
+            computations: module.computations(),
+            instruction: 0,
+            piece_bytes: PIECE_BYTES,
+            has_begun: false,
+        }
     }
 
     pub fn is_done(&self) -> bool {
-        self.taken > 0 && self.computations.is_empty()
+        self.has_begun && self.computations.is_empty()
     }
 
     pub fn next_piece(&mut self) -> &str {
         self.printer.out.clear();
-        // An edited module can be far longer than its source.
-        self.print_up_to(self.piece_bytes.max(self.taken / PIECES));
-        self.taken += self.printer.out.len();
+        self.print_up_to(self.piece_bytes);
         &self.printer.out
     }
 
@@ -60,7 +60,7 @@ impl<'a> Pieces<'a> {
     }
 
     fn print_up_to(&mut self, bytes: usize) {
-        if self.taken == 0 {
+        if !std::mem::replace(&mut self.has_begun, true) {
             self.printer.header();
         }
         while self.printer.out.len() < bytes
