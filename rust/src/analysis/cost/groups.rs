@@ -49,11 +49,14 @@ impl Cost {
     /// The groups of the instructions that can run, the dearest first.
     pub fn groups(&self, module: &Module, grouping: Grouping) -> Vec<Group> {
         let (mut groups, mut places) = (Vec::<Group>::new(), HashMap::<Label<'_>, usize>::default());
-        // Each group's share of the computation at hand, so that it is weighed once.
+        // Each group's share of the computations at hand, which run equally often, so that it is weighed once.
         let (mut shares, mut touched) = (Vec::<(u128, Sum)>::new(), Vec::new());
-        for &computation in module.computations() {
-            let runs = &self.runs[computation.index()];
-            for &id in module[computation].instructions.iter().filter(|_| !runs.charged.is_zero()) {
+        let running =
+            module.computations().iter().copied().filter(|id| !self.runs[id.index()].charged.is_zero());
+        for alike in running.collect::<Vec<_>>().chunk_by(|a, b| self.runs[a.index()] == self.runs[b.index()])
+        {
+            let runs = &self.runs[alike[0].index()];
+            for &id in alike.iter().flat_map(|&computation| &module[computation].instructions) {
                 let Some(label) = self.label(module, id, grouping) else { continue };
                 let place = *places.entry(label).or_insert_with_key(|(name, number)| {
                     groups.push(Group {

@@ -32,7 +32,7 @@ use work::WorkRules;
 use crate::ir::{CompId, InstId, Module, Opcode};
 
 /// How often a computation runs.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 struct Runs {
     /// Through calls whose work is charged to the callee's own instructions.
     charged: Amount,
