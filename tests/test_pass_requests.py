@@ -3,7 +3,6 @@
 import pytest
 
 import hlocore
-import hlocore as hlo
 from loop_text import loop
 from pass_cases import program, run, unary
 
@@ -79,8 +78,8 @@ def test_one_dce_removes_the_constraints_on_a_value_whose_other_users_are_dead(p
     constraints = [f'{name} = s32[] custom-call(v), custom_call_target="Sharding"' for name in "st"]
     users = ["a = s32[] abs(v)", "b = s32[] abs(a)"]
     users[place:place] = constraints
-    module = hlo.parse(program("", X, "v = s32[] sign(x)", *users, "y = s32[] not(x)"))
-    hlo.Pipeline("dce", verify=True)(module)
+    module = hlocore.parse(program("", X, "v = s32[] sign(x)", *users, "y = s32[] not(x)"))
+    hlocore.Pipeline("dce", verify=True)(module)
     assert [each.name for each in module.entry.instructions] == ["x", "y"]
 
 

@@ -24,7 +24,7 @@ pub fn module_text<'py>(py: Python<'py>, module: &Module) -> PyResult<Bound<'py,
     }
 }
 
-/// `None` if the text cannot be drafted.
+/// `None` if the text cannot be drafted, as when it has a wider letter. That is rare enough to print it again.
 fn ascii_text<'py>(py: Python<'py>, module: &Module) -> PyResult<Option<Bound<'py, PyString>>> {
     let Some(mut draft) = Draft::new(py)? else { return Ok(None) };
     let mut pieces = Pieces::new(module);

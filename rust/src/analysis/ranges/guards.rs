@@ -48,7 +48,7 @@ impl<R: Rules> Solver<'_, R> {
             (!later.contains(&branch)).then_some((selector, index as i128, later.is_empty()))
         })?;
         let Some((selector, index, is_last)) = choice else { return Ok(None) };
-        let values = match (self.rules.term(selector)?.1, self.range(context, selector)?) {
+        let values = match (self.node(selector)?.1, self.range(context, selector)?) {
             (ElementType::Pred, _) => {
                 if index == 0 {
                     Range::TRUE

@@ -189,11 +189,11 @@ impl<R: Rules> Solver<'_, R> {
                 }
                 continue;
             };
-            let form = match self.rules.term(top)? {
+            let form = match *self.node(top)? {
                 (Term::Constant(value), _) => {
                     value.to_int().map(|constant| Form { constant, ..Form::default() })
                 }
-                (Term::Apply(ScalarOp::Plain(opcode), operands), ty)
+                (Term::Apply(ScalarOp::Plain(opcode), ref operands), ty)
                     if Form::is_linear(opcode) && ty.is_integer() =>
                 {
                     let sides = [operands[0], operands[operands.len() - 1]];
@@ -213,7 +213,7 @@ impl<R: Rules> Solver<'_, R> {
 
     /// Whether a term is an integer or a `pred`.
     fn is_integral(&self, term: TermId) -> Result<bool, R::Error> {
-        Ok(self.rules.term(term)?.1.integer_range().is_some())
+        Ok(self.node(term)?.1.integer_range().is_some())
     }
 
     fn persist<T>(&self, attempt: impl Fn() -> Attempt<T, R>) -> Result<T, R::Error> {

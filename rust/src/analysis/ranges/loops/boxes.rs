@@ -82,7 +82,7 @@ impl<R: Rules> Solver<'_, R> {
     }
 
     fn full(&self, term: TermId) -> Result<Range, R::Error> {
-        Ok(Range::of_type(self.rules.term(term)?.1))
+        Ok(Range::of_type(self.node(term)?.1))
     }
 
     fn after(&self, model: &RangedLoop, trip: &Rc<Context>) -> Result<Region, R::Error> {

@@ -103,7 +103,7 @@ impl<R: Rules> Solver<'_, R> {
         let states = self.varying_parts(term)?.unwrap_or_default();
         let updates: Option<Vec<_>> = states.iter().map(|&state| Some((state, model.next(state)?))).collect();
         let Some(updates) = updates.filter(|updates| !updates.is_empty()) else { return Ok(None) };
-        let (after, width) = (self.substituted(term, updates)?, self.rules.term(term)?.1.bits());
+        let (after, width) = (self.substituted(term, updates)?, self.node(term)?.1.bits());
         let change = self.form(after)?.plus(&self.form(term)?, -1, width);
         self.span_by_arms(&change, width, trip, MAX_SPLITS).map(Some)
     }

@@ -53,10 +53,11 @@ impl<'a, R: Rules> Ranking<'a, R> {
         if solver.range(self.tested, term)? == truth(wanted) {
             return Ok(Bounds(FOREVER, FOREVER));
         }
-        let (op, operands) = match solver.rules.term(term)?.0 {
+        let node = solver.node(term)?;
+        let (op, operands) = match node.0 {
             _ if self.parts > MAX_PARTS => return Ok(Bounds::UNKNOWN),
             Term::State(_) => return self.flag(term, wanted, running),
-            Term::Apply(op, operands) => (op, operands),
+            Term::Apply(op, ref operands) => (op, operands),
             _ => return Ok(Bounds::UNKNOWN),
         };
         match (op, &operands[..]) {
@@ -112,8 +113,8 @@ impl<'a, R: Rules> Ranking<'a, R> {
             if lanes.len() + pending.len() >= MAX_LANES {
                 return Ok(Bounds::UNKNOWN);
             }
-            match self.solver.rules.term(part)?.0 {
-                Term::Apply(op, operands) if op == ScalarOp::Plain(opcode) => pending.extend(operands),
+            match self.solver.node(part)?.0 {
+                Term::Apply(op, ref operands) if op == ScalarOp::Plain(opcode) => pending.extend(operands),
                 _ => lanes.push(part),
             }
         }
@@ -167,7 +168,7 @@ impl<'a, R: Rules> Ranking<'a, R> {
         let Some(step) = step else { return Ok(None) };
         let starts = model.recurrence.variables.iter().map(|variable| (variable.state, variable.start));
         let start = solver.substituted(counter, starts)?;
-        let is_fixed = solver.is_steady(limit)? && solver.rules.term(limit)?.1 == ty;
+        let is_fixed = solver.is_steady(limit)? && solver.node(limit)?.1 == ty;
         let first = solver.tightest(&model.outer, start)?.integers();
         let limits = solver.tightest(if is_fixed { &model.outer } else { self.tested }, limit)?.integers();
         let Some((first, limits)) = first.zip(limits) else { return Ok(None) };
@@ -199,9 +200,9 @@ impl<'a, R: Rules> Ranking<'a, R> {
 
     /// The operand of a conversion that keeps every value, or else the term itself.
     fn before_widening(&self, term: TermId) -> Result<(TermId, ElementType), R::Error> {
-        let (own, ty) = self.solver.rules.term(term)?;
+        let &(ref own, ty) = &*self.solver.node(term)?;
         let Term::Apply(ScalarOp::Convert(_), from) = own else { return Ok((term, ty)) };
-        let inner = self.solver.rules.term(from[0])?.1;
+        let inner = self.solver.node(from[0])?.1;
         let values = Range::of_type(inner);
         Ok(if values.integers().is_some() && values.within(ty) == values {
             (from[0], inner)
