@@ -70,17 +70,15 @@ impl Module {
         })
     }
 
-    /// Yields `ids` for work that reads the operands' names, which are one step further away.
+    /// For a walk that has come to `id`, and reads the operands' names, which are one step further away.
     #[inline]
-    pub(crate) fn walk_names<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
-        ids.iter().copied().inspect(move |&id| {
-            if ids.len() > CACHED_LINES {
-                self.operands_ahead(id).iter().for_each(|&operand| prefetch(&self[operand].name));
-                for &operand in burst(&self.pools.operands, self[id].operands.range(), 1) {
-                    prefetch_index(self.source.as_bytes(), self[operand].name.start());
-                }
+    pub(crate) fn fetch_operand_names(&self, id: InstId) {
+        if self[self[id].computation].instructions.len() > CACHED_LINES {
+            self.operands_ahead(id).iter().for_each(|&operand| prefetch(&self[operand].name));
+            for &operand in burst(&self.pools.operands, self[id].operands.range(), 1) {
+                prefetch_index(self.source.as_bytes(), self[operand].name.start());
             }
-        })
+        }
     }
 
     /// Yields `ids` for work that reads attributes and operands, which edits leave scattered over the pools.

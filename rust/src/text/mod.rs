@@ -7,6 +7,7 @@ mod cursor;
 mod instruction;
 mod literal;
 mod lookahead;
+mod near_names;
 mod parser;
 mod print;
 mod print_literal;

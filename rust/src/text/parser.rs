@@ -87,8 +87,6 @@ impl<'a> Parser<'a> {
         self.module.instructions.reserve(lines);
         self.module.pools.operands.reserve(2 * lines);
         self.module.pools.attributes.reserve(lines);
-        self.module.pools.ints.reserve(lines / 2);
-        self.module.computations.reserve(lines / 12);
     }
 
     pub fn outer_attributes(&mut self) -> Result<Span> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::literal::as_written;
+use super::near_names::NearNames;
 use super::print_literal::{NEGATIVE_ZERO, write_literal};
 use crate::ir::prefetch::TextAhead;
 use crate::ir::{
@@ -34,6 +35,7 @@ impl<'a> Pieces<'a> {
         let mut printer = Printer::new(module);
         printer.shape_spans = vec![0..0; module.shapes.id_limit()];
         printer.callee_spans = vec![0..0; module.computation_id_limit()];
+        printer.near_names = NearNames::new(module);
         printer.out.reserve(2 * PIECE_BYTES);
         Self {
             printer,
@@ -98,13 +100,14 @@ struct Printer<'a> {
     /// Where `recurring` already holds each of them. Empty when printing only a part of the module.
     shape_spans: Vec<Range<usize>>,
     callee_spans: Vec<Range<usize>>,
+    near_names: Option<NearNames>,
     ahead: TextAhead,
 }
 
 impl<'a> Printer<'a> {
     fn new(module: &'a Module) -> Self {
-        let (out, recurring, shape_spans, callee_spans, ahead) = Default::default();
-        Self { module, out, recurring, shape_spans, callee_spans, ahead }
+        let (out, recurring, shape_spans, callee_spans, near_names, ahead) = Default::default();
+        Self { module, out, recurring, shape_spans, callee_spans, near_names, ahead }
     }
 
     #[inline(always)]
@@ -122,8 +125,11 @@ impl<'a> Printer<'a> {
 
     #[inline(always)]
     fn instruction_name(&mut self, id: InstId) {
-        let (name, source) = (self.module[id].name, self.module.source());
         self.out.push('%');
+        if let Some(names) = &self.near_names {
+            return push_short(&mut self.out, &names.text, names.place(id));
+        }
+        let (name, source) = (self.module[id].name, self.module.source());
         match name.start() < source.len() {
             true => push_short(&mut self.out, source, name.range()),
             false => self.out.push_str(self.module.text_at(name)),
@@ -181,7 +187,11 @@ impl<'a> Printer<'a> {
         if first == 0 {
             self.opening(id);
         }
-        for (instruction, next) in module.walk_names(&computation.instructions[first..]).zip(first + 1..) {
+        for (&instruction, next) in computation.instructions[first..].iter().zip(first + 1..) {
+            match &mut self.near_names {
+                Some(names) => names.note(module, instruction),
+                None => module.fetch_operand_names(instruction),
+            }
             module[instruction].position().into_iter().for_each(|at| self.ahead.reach(module.source(), at));
             self.out.push_str(if instruction == computation.root { "  ROOT " } else { "  " });
             self.instruction(instruction);
