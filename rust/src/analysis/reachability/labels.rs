@@ -48,7 +48,7 @@ impl Edges {
     #[inline]
     fn ahead(&self, node: u32) -> impl Iterator<Item = usize> {
         let places = self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize;
-        burst(&self.predecessors, places, 2).iter().map(|&predecessor| predecessor as usize)
+        burst(&self.predecessors, places, 3).iter().map(|&predecessor| predecessor as usize)
     }
 
     /// The predecessors of `node` that are numbered `first` or higher.
@@ -68,17 +68,25 @@ impl Edges {
     fn mirrored(&self) -> Self {
         let count = self.node_count();
         let mirror = |node: u32| count - 1 - node;
-        let mut starts = vec![0; self.starts.len()];
-        for &predecessor in &self.predecessors {
+        let ahead = |place: usize, bursts| {
+            burst(&self.predecessors, place..place + 1, bursts)
+                .iter()
+                .map(move |&above| mirror(above) as usize)
+        };
+        let mut starts = zeros(self.starts.len());
+        for (place, &predecessor) in self.predecessors.iter().enumerate() {
+            ahead(place, 4).for_each(|above| prefetch_index(&starts, above));
             starts[mirror(predecessor) as usize] += 1;
         }
         for index in 1..starts.len() {
             starts[index] += starts[index - 1];
         }
         // Each list is filled from its end, which leaves `starts` at its start.
-        let mut predecessors = vec![0; self.predecessors.len()];
+        let mut predecessors = zeros(self.predecessors.len());
         for node in 0..count {
-            for &predecessor in self.of(node) {
+            for (&predecessor, place) in self.of(node).iter().zip(self.starts[node as usize] as usize..) {
+                ahead(place, 4).for_each(|above| prefetch_index(&starts, above));
+                ahead(place, 2).for_each(|above| prefetch_index(&predecessors, starts[above] as usize));
                 let start = &mut starts[mirror(predecessor) as usize];
                 *start -= 1;
                 predecessors[*start as usize] = mirror(node);
@@ -99,6 +107,12 @@ impl Edges {
         }
         LongestPaths { depths, previous }
     }
+}
+
+fn zeros(count: usize) -> Vec<u32> {
+    let mut list = mapped_list(count);
+    list.resize(count, 0);
+    list
 }
 
 /// The longest path that ends at each node.
@@ -194,12 +208,18 @@ impl Forest {
         let parents = mirrored.previous.iter().rev().map(|&parent| count - 1 - parent as usize).enumerate();
         let mut subtrees = mapped_list(count);
         subtrees.resize(count, [1, 0]);
+        let fetch = |subtrees: &[[u32; 2]], node: usize, bursts| {
+            let later = burst(&mirrored.previous, count - 1 - node..count - node, bursts);
+            later.iter().for_each(|&parent| prefetch_index(subtrees, count - 1 - parent as usize));
+        };
         for (node, parent) in parents.clone().filter(|(node, parent)| node != parent) {
+            fetch(&subtrees, node, -4);
             subtrees[parent][0] += subtrees[node][0];
         }
         // Parents are numbered higher, so going down hands each node its ranks before its children ask for theirs.
         let mut forest_end = 0;
         for (node, parent) in parents.rev() {
+            fetch(&subtrees, node, 3);
             let [size, _] = subtrees[node];
             let next_free = if node == parent { &mut forest_end } else { &mut subtrees[parent][1] };
             let rank = *next_free;
