@@ -14,16 +14,19 @@ pub fn ask_for_no_huge_pages() {
     option_set(sys::mi_option_allow_thp, 0);
 }
 
-/// Gives free pages back before and after a large input, and once smaller ones have left too many. The next would
-/// otherwise come on top of them, and the peak of a batch would creep up with its length.
+/// Gives free pages back if they and an input of `bytes` could together pass an allowance. The allocator often
+/// puts the input beside them, so the peak of a batch would creep up with its length. Doing so before every input
+/// would have each pay for fresh pages.
 pub fn make_room_for(bytes: usize) {
-    const SMALL: usize = 1 << 20;
-    const LARGE: usize = 8 << 20;
-    const MOST_GROWTH: usize = 26 << 20;
+    const SMALL: usize = 1 << 18;
+    const NEED_PER_BYTE: usize = 3;
+    const ALLOWANCE: usize = 28 << 20;
     static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
     static RESIDENT_AFTER: AtomicUsize = AtomicUsize::new(0);
-    let has_crept = || resident_bytes().is_some_and(|now| now > RESIDENT_AFTER.load(Relaxed) + MOST_GROWTH);
-    if PREVIOUS.swap(bytes, Relaxed).max(bytes) >= LARGE || bytes >= SMALL && has_crept() {
+    let kept = || resident_bytes().map_or(0, |now| now.saturating_sub(RESIDENT_AFTER.load(Relaxed)));
+    // Asking the system is too slow for a run of small inputs, which leave little behind.
+    let is_worth_asking = PREVIOUS.swap(bytes, Relaxed).max(bytes) >= SMALL;
+    if is_worth_asking && bytes.saturating_mul(NEED_PER_BYTE).saturating_add(kept()) > ALLOWANCE {
         mimalloc::collect(true);
         RESIDENT_AFTER.store(resident_bytes().unwrap_or(0), Relaxed);
     }
