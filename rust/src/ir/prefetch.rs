@@ -93,21 +93,13 @@ impl Module {
         })
     }
 
-    /// Yields `ids` from the last to the first, for work that reads a table by the operands' ids.
+    /// Like `walk_edited`, from the last to the first.
     #[inline]
-    pub(crate) fn walk_back<'a, T>(
-        &'a self,
-        ids: &'a [InstId],
-        table: &'a [T],
-    ) -> impl Iterator<Item = InstId> + 'a {
+    pub(crate) fn walk_back<'a>(&'a self, ids: &'a [InstId]) -> impl Iterator<Item = InstId> + 'a {
         let is_scattered = is_scattered(ids);
         ids.iter().enumerate().rev().map(move |(place, &id)| {
             if is_scattered {
                 self.fetch_around(ids, place, -2);
-            } else if ids.len() > CACHED_INSTRUCTIONS {
-                for operand in burst(&self.pools.operands, self[id].operands.range(), -3) {
-                    prefetch_index(table, operand.index());
-                }
             }
             id
         })

@@ -1,16 +1,46 @@
 //! `dce`: removes instructions that nothing uses, and computations that nothing calls.
 
-use std::cell::Cell;
+use std::cell::LazyCell;
 
 use foldhash::HashSet;
 
 use super::Rewriter;
 use crate::ir::{CompId, InstId, Key, Module, Opcode, Value};
 
+/// What uses each instruction, in two bits, so that the table of a huge computation stays in the cache.
+struct Marks(Vec<u8>);
+
+impl Marks {
+    const USED: u8 = 0b01;
+    /// Used by something that stays.
+    const LIVE: u8 = 0b11;
+
+    fn new(module: &Module) -> Self {
+        Self(vec![0; module.instruction_id_limit().div_ceil(4)])
+    }
+
+    fn add(&mut self, id: InstId, mark: u8) {
+        self.0[id.index() / 4] |= mark << (id.index() % 4 * 2);
+    }
+
+    fn has(&self, id: InstId, mark: u8) -> bool {
+        self.0[id.index() / 4] >> (id.index() % 4 * 2) & mark == mark
+    }
+}
+
+/// What a walk over one computation found.
+#[derive(Default)]
+struct Findings {
+    /// The instructions that go and had no user. Others go with them.
+    unused: usize,
+    guards: Vec<&'static str>,
+    /// What the instructions that go call.
+    callees: Vec<CompId>,
+    has_unused_parameter: bool,
+}
+
 pub fn remove(rewriter: &mut Rewriter<'_>) {
-    let mut uses = vec![0; rewriter.instruction_id_limit()];
-    let uses = Cell::from_mut(&mut uses[..]).as_slice_of_cells();
-    let (mut unused, mut wasteful) = (Vec::<InstId>::new(), HashSet::default());
+    let (mut marks, mut wasteful) = (Marks::new(rewriter), HashSet::default());
     let mut pending = rewriter.computations().to_vec();
     while let Some(computation) = pending.pop() {
         rewriter.fetch_bodies(|steps| pending.iter().nth_back(4 * steps).into_iter().copied());
@@ -23,21 +53,15 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
         if !traits.is_selected || rewriter[computation].is_removed {
             continue;
         }
-        unused.clear();
-        uses[rewriter[computation].root.index()].set(1);
-        for id in rewriter.walk_back(&rewriter[computation].instructions, uses) {
-            rewriter.operands(id).iter().for_each(|operand| uses[operand.index()].update(|count| count + 1));
-            if uses[id.index()].get() == 0 && rewriter[id].opcode != Opcode::Parameter {
-                unused.push(id);
-            }
-        }
-        let parameters = &rewriter[computation].parameters;
-        if traits.is_sealed && (!unused.is_empty() || parameters.iter().any(|id| uses[id.index()].get() == 0))
-        {
+        let found = mark_live(rewriter, computation, &mut marks);
+        if traits.is_sealed && found.has_unused_parameter {
             wasteful.insert(computation);
         }
-        if !unused.is_empty() {
-            sweep(rewriter, computation, &unused, uses);
+        found.guards.into_iter().for_each(|guard| _ = rewriter.guard(true, guard));
+        if found.unused > 0 {
+            (0..found.unused).for_each(|_| rewriter.record("unused value"));
+            rewriter.remove_unless(computation, |id| marks.has(id, Marks::LIVE));
+            found.callees.into_iter().for_each(|callee| rewriter.release(callee));
         }
     }
     if !wasteful.is_empty() {
@@ -51,47 +75,59 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
     }
 }
 
-/// Removes those of the `unused`, which run from last to first, that may go, and what only they keep alive.
+/// Marks what stays as live, in one walk from the last instruction to the first.
 ///
-/// Counting uses spares a computation the links that other edits need, and reads it in order.
-fn sweep(rewriter: &mut Rewriter<'_>, computation: CompId, unused: &[InstId], uses: &[Cell<u32>]) {
-    let (module, all) = (&**rewriter, &rewriter[computation].instructions);
-    let (mut unused, mut named) = (unused.iter().peekable(), HashSet::default());
-    let (mut dead, mut constraints, mut guards, mut found) = (Vec::new(), Vec::new(), Vec::new(), 0);
-    for id in module.walk_back(all, uses) {
-        let mut names_another = false;
-        named.extend(module.named_instructions(id).inspect(|_| names_another = true));
-        if uses[id.index()].get() > 0 || module[id].opcode == Opcode::Parameter {
-            continue;
+/// That spares a computation the links that other edits need.
+fn mark_live(rewriter: &Rewriter<'_>, computation: CompId, marks: &mut Marks) -> Findings {
+    let (module, mut found, mut constraints) = (&**rewriter, Findings::default(), Vec::new());
+    let ordered = LazyCell::new(|| ordered_instructions(module, computation));
+    marks.add(module[computation].root, Marks::LIVE);
+    for id in module.walk_back(&module[computation].instructions) {
+        let mut mark = Marks::LIVE;
+        if !marks.has(id, Marks::LIVE) {
+            let is_unused = !marks.has(id, Marks::USED);
+            let guard = match rewriter.has_side_effect(id) {
+                true => Some("side effect"),
+                false => ordered.contains(&id).then_some("control dependency"),
+            };
+            if module[id].opcode == Opcode::Parameter {
+                found.has_unused_parameter = true;
+            } else if let Some(guard) = guard {
+                found.guards.extend(is_unused.then_some(guard));
+            } else {
+                mark = Marks::USED;
+                match constrained_value(module, id).filter(|_| is_unused) {
+                    Some(value) => constraints.push((id, value)),
+                    None => {
+                        found.unused += usize::from(is_unused);
+                        found.callees.extend(module.callees(id));
+                    }
+                }
+            }
+            marks.add(id, mark);
         }
-        let was_unused = unused.next_if_eq(&&id).is_some();
-        let guard = match rewriter.has_side_effect(id) {
-            true => Some("side effect"),
-            false => (names_another || named.contains(&id)).then_some("control dependency"),
-        };
-        if let Some(guard) = guard {
-            guards.extend(was_unused.then_some(guard));
-            uses[id.index()].set(1);
-            continue;
-        }
-        module.operands(id).iter().for_each(|operand| uses[operand.index()].update(|count| count - 1));
-        if was_unused && let Some(value) = constrained_value(module, id) {
-            constraints.push((id, value));
-        } else {
-            found += usize::from(was_unused);
-            dead.push(id);
-        }
+        module.operands(id).iter().for_each(|&operand| marks.add(operand, mark));
     }
     // The partitioner reads a constraint, used or not. So it stays if its value is there without it.
-    let is_live = |value: InstId| module[value].opcode == Opcode::Parameter || uses[value.index()].get() > 0;
-    let (kept, idle): (Vec<_>, Vec<_>) = constraints.into_iter().partition(|&(_, value)| is_live(value));
-    guards.extend(kept.iter().map(|_| "sharding"));
-    dead.splice(..0, idle.iter().map(|&(id, _)| id));
-    let callees: Vec<_> = dead.iter().flat_map(|&id| module.callees(id)).collect();
-    guards.into_iter().for_each(|guard| _ = rewriter.guard(true, guard));
-    (0..found + idle.len()).for_each(|_| rewriter.record("unused value"));
-    rewriter.remove_all(computation, &dead);
-    callees.into_iter().for_each(|callee| rewriter.release(callee));
+    for (id, value) in constraints {
+        if marks.has(value, Marks::LIVE) {
+            marks.add(id, Marks::LIVE);
+            found.guards.push("sharding");
+        } else {
+            found.unused += 1;
+            found.callees.extend(module.callees(id));
+        }
+    }
+    found
+}
+
+/// The instructions that name another, as a control dependency does, and those that they name.
+fn ordered_instructions(module: &Module, computation: CompId) -> HashSet<InstId> {
+    if module.pools.instructions.is_empty() {
+        return HashSet::default();
+    }
+    let pairs = |&id: &InstId| module.named_instructions(id).flat_map(move |named| [id, named]);
+    module[computation].instructions.iter().flat_map(pairs).collect()
 }
 
 /// The operand of a `Sharding` call.

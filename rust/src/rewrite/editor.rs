@@ -156,14 +156,19 @@ impl<'a> Editor<'a> {
         self.instruction_mut(id).is_removed = true;
     }
 
-    /// `remove` for many, users first. It leaves the computation without links if it has none.
-    pub(super) fn remove_all(&mut self, computation: CompId, ids: &[InstId]) {
+    /// Removes every instruction of a computation but those that `stays` picks, which must not use the others.
+    pub(super) fn remove_unless(&mut self, computation: CompId, stays: impl Fn(InstId) -> bool) {
         if self.links.is_linked(computation) {
-            return ids.iter().for_each(|&id| self.remove(id));
+            let dead: Vec<_> = self.listed(computation).iter().copied().filter(|&id| !stays(id)).collect();
+            return dead.into_iter().rev().for_each(|id| self.remove(id));
         }
         let Module { instructions, computations, .. } = self.module;
-        ids.iter().for_each(|id| instructions[id.index()].is_removed = true);
-        computations[computation.index()].instructions.retain(|id| !instructions[id.index()].is_removed);
+        computations[computation.index()].instructions.retain(|&id| {
+            if !stays(id) {
+                instructions[id.index()].is_removed = true;
+            }
+            stays(id)
+        });
     }
 
     /// Removes a computation that nothing calls.
