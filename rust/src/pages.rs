@@ -9,6 +9,13 @@ pub fn mapped_list<T>(count: usize) -> Vec<T> {
     items
 }
 
+/// `vec![item; count]`, for a list that is going to be touched all over.
+pub fn filled_list<T: Clone>(item: T, count: usize) -> Vec<T> {
+    let mut items = mapped_list(count);
+    items.resize(count, item);
+    items
+}
+
 /// Maps the pages for up to `count` more items.
 pub fn map_ahead<T>(items: &mut Vec<T>, count: usize) {
     let room = items.spare_capacity_mut();

@@ -137,11 +137,10 @@ impl Reachability {
     #[inline]
     fn settle_in(&self, side: usize, from: u32, to: u32) -> Option<bool> {
         let (view, mirrored) = (&self.views[side], &self.views[1 - side]);
-        let (above_to, below_from) = (view.label(to), mirrored.label(self.mirror(from)));
-        if above_to.shares_landmark(below_from) {
+        if view.shares_landmark(to, mirrored, self.mirror(from)) {
             return Some(true);
         }
-        above_to.includes(view.label(from)).or_else(|| below_from.includes(mirrored.label(self.mirror(to))))
+        view.is_ancestor(from, to).or_else(|| mirrored.is_ancestor(self.mirror(to), self.mirror(from)))
     }
 
     /// Walks from both ends until the walks meet or one runs out. `None` if that takes over `budget` steps.

@@ -7,7 +7,7 @@ use prefetch_index::prefetch_index;
 
 use crate::ir::prefetch::burst;
 use crate::ir::{CompId, InstId, Module, Span};
-use crate::pages::mapped_list;
+use crate::pages::filled_list;
 
 /// In a shorter computation, copying the names costs more than it saves.
 const LEAST_INSTRUCTIONS: usize = 1 << 18;
@@ -22,10 +22,9 @@ impl NearNames {
     pub fn new(module: &Module) -> Option<Self> {
         let count = module.instruction_id_limit();
         let is_huge = |&id: &CompId| module[id].instructions.len() >= LEAST_INSTRUCTIONS;
-        (count >= LEAST_INSTRUCTIONS && module.computations().iter().any(is_huge)).then(|| {
-            let mut spans = mapped_list(count);
-            spans.resize(count, Span::default());
-            Self { text: String::with_capacity(32 * count), spans }
+        (count >= LEAST_INSTRUCTIONS && module.computations().iter().any(is_huge)).then(|| Self {
+            text: String::with_capacity(32 * count),
+            spans: filled_list(Span::default(), count),
         })
     }
 

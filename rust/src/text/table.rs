@@ -10,7 +10,7 @@ use prefetch_index::prefetch_index;
 
 use super::block::{Block, WIDTH, padded, whole};
 use crate::ir::Span;
-use crate::pages::mapped_list;
+use crate::pages::filled_list;
 
 const INITIAL_SLOTS: usize = 512;
 const CACHED_SLOTS: usize = 1 << 13;
@@ -222,8 +222,7 @@ impl<'a, V: Copy> SpanTable<'a, V> {
     #[inline(never)]
     pub fn make_room(&mut self, keys: usize) {
         let (count, filler) = (2 * keys.max(self.len + self.len / 2), self.slots[0].value);
-        let mut larger = mapped_list(count);
-        larger.resize(count, Slot { hash: 0, key: Span::default(), value: filler });
+        let larger = filled_list(Slot { hash: 0, key: Span::default(), value: filler }, count);
         for slot in std::mem::replace(&mut self.slots, larger) {
             if !self.is_vacant(&slot) {
                 let mut index = self.home(slot.hash);

@@ -1,9 +1,9 @@
-//! A graph's edges, and a summary of each node's ancestors that fits in one cache line.
+//! A graph's edges, and a short summary of each node's ancestors.
 
 use prefetch_index::prefetch_index;
 
 use crate::ir::prefetch::burst;
-use crate::pages::{map_ahead, mapped_list};
+use crate::pages::{filled_list, map_ahead, mapped_list};
 
 /// Few enough that their fresh pages are still in the cache when they are written.
 const MAPPED_LABELS: usize = 1 << 12;
@@ -73,7 +73,7 @@ impl Edges {
                 .iter()
                 .map(move |&above| mirror(above) as usize)
         };
-        let mut starts = zeros(self.starts.len());
+        let mut starts = filled_list(0, self.starts.len());
         for (place, &predecessor) in self.predecessors.iter().enumerate() {
             ahead(place, 4).for_each(|above| prefetch_index(&starts, above));
             starts[mirror(predecessor) as usize] += 1;
@@ -82,7 +82,7 @@ impl Edges {
             starts[index] += starts[index - 1];
         }
         // Each list is filled from its end, which leaves `starts` at its start.
-        let mut predecessors = zeros(self.predecessors.len());
+        let mut predecessors = filled_list(0, self.predecessors.len());
         for node in 0..count {
             for (&predecessor, place) in self.of(node).iter().zip(self.starts[node as usize] as usize..) {
                 ahead(place, 4).for_each(|above| prefetch_index(&starts, above));
@@ -109,12 +109,6 @@ impl Edges {
     }
 }
 
-fn zeros(count: usize) -> Vec<u32> {
-    let mut list = mapped_list(count);
-    list.resize(count, 0);
-    list
-}
-
 /// The longest path that ends at each node.
 struct LongestPaths {
     depths: Vec<u32>,
@@ -122,11 +116,20 @@ struct LongestPaths {
     previous: Vec<u32>,
 }
 
+/// A set of landmarks, as a bit for each.
+type Landmarks = [u64; LANDMARK_WORDS];
+
+/// Those of `a` that are not in `b`, folded into one word.
+#[inline]
+fn lacking(a: &Landmarks, b: &Landmarks) -> u64 {
+    a.iter().zip(b).fold(0, |lacking, (a, b)| lacking | (a & !b))
+}
+
 /// What is known of a node's ancestors, among which it counts itself.
 #[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Label {
-    landmarks: [u64; LANDMARK_WORDS],
+struct Label {
+    /// The place of its set in `View::landmark_sets`.
+    landmarks: u32,
     depth: u32,
     /// The node's place in the preorder of a spanning forest. Ranks in `rank..subtree_end` are all ancestors.
     rank: u32,
@@ -136,34 +139,12 @@ pub struct Label {
     greatest_rank: u32,
 }
 
-const _: () = assert!(size_of::<Label>() == 64);
-
-impl Label {
-    #[inline]
-    pub fn shares_landmark(&self, other: &Self) -> bool {
-        self.landmarks.iter().zip(&other.landmarks).fold(0, |shared, (a, b)| shared | (a & b)) != 0
-    }
-
-    /// Whether `other` is an ancestor, if the labels tell: all of its ancestors would be this node's too.
-    #[inline]
-    pub fn includes(&self, other: &Self) -> Option<bool> {
-        if (self.rank..self.subtree_end).contains(&other.rank) {
-            return Some(true);
-        }
-        let missing =
-            self.landmarks.iter().zip(&other.landmarks).fold(0, |missing, (a, b)| missing | (!a & b));
-        let is_excluded = missing != 0
-            || other.depth >= self.depth
-            || other.least_rank < self.least_rank
-            || other.greatest_rank > self.greatest_rank;
-        is_excluded.then_some(false)
-    }
-}
-
 /// A graph and the labels of its nodes.
 pub struct View {
     pub edges: Edges,
     labels: Vec<Label>,
+    /// Most nodes share a predecessor's set, so these are few enough to stay in the cache. The first is empty.
+    landmark_sets: Vec<Landmarks>,
 }
 
 impl View {
@@ -171,17 +152,80 @@ impl View {
     pub fn pair(edges: Edges, landmark_count: u32) -> [Self; 2] {
         let mirrored = edges.mirrored();
         let (down, up) = (edges.longest_paths(), mirrored.longest_paths());
-        let landmarks = choose_landmarks(&edges, &mirrored, landmark_count);
-        let landmarks = landmarks.into_iter().enumerate();
-        let labels = label(&edges, &down.depths, &Forest::new(&up), landmarks.clone());
-        let landmarks = landmarks.rev().map(|(bit, node)| (bit, edges.node_count() - 1 - node));
-        let mirrored_labels = label(&mirrored, &up.depths, &Forest::new(&down), landmarks);
-        [Self { edges, labels }, Self { edges: mirrored, labels: mirrored_labels }]
+        let count = edges.node_count();
+        let landmarks = choose_landmarks(&edges, &mirrored, landmark_count).into_iter().enumerate();
+        let mirrored_landmarks = landmarks.clone().rev().map(|(bit, node)| (bit, count - 1 - node));
+        [
+            Self::new(edges, &down.depths, &Forest::new(&up), landmarks),
+            Self::new(mirrored, &up.depths, &Forest::new(&down), mirrored_landmarks),
+        ]
+    }
+
+    /// `landmarks` holds the bit and the node of each, by ascending node.
+    fn new(
+        edges: Edges,
+        depths: &[u32],
+        forest: &Forest,
+        landmarks: impl ExactSizeIterator<Item = (usize, u32)>,
+    ) -> Self {
+        let (mut labels, mut sets) =
+            (Vec::<Label>::with_capacity(depths.len()), Vec::with_capacity(2 * landmarks.len() + 1));
+        let mut landmarks = landmarks.peekable();
+        sets.push(Landmarks::default());
+        for ((node, &depth), &[size, subtree_end]) in (0..).zip(depths).zip(&forest.0) {
+            if labels.len().is_multiple_of(MAPPED_LABELS) {
+                map_ahead(&mut labels, MAPPED_LABELS);
+            }
+            edges.ahead(node).for_each(|above| prefetch_index(&labels, above));
+            let rank = subtree_end - size;
+            let mut own =
+                Label { landmarks: 0, depth, rank, subtree_end, least_rank: rank, greatest_rank: rank };
+            let mut set = Landmarks::default();
+            for &predecessor in edges.of(node) {
+                let above = &labels[predecessor as usize];
+                let theirs = &sets[above.landmarks as usize];
+                set = std::array::from_fn(|word| set[word] | theirs[word]);
+                // If one predecessor's set holds all the others, it is mostly the newest.
+                own.landmarks = own.landmarks.max(above.landmarks);
+                own.least_rank = own.least_rank.min(above.least_rank);
+                own.greatest_rank = own.greatest_rank.max(above.greatest_rank);
+            }
+            if let Some((bit, _)) = landmarks.next_if(|&(_, landmark)| landmark == node) {
+                set[bit / 64] |= 1 << (bit % 64);
+            }
+            if lacking(&set, &sets[own.landmarks as usize]) != 0 {
+                own.landmarks = sets.len() as u32;
+                sets.push(set);
+            }
+            labels.push(own);
+        }
+        Self { edges, labels, landmark_sets: sets }
     }
 
     #[inline]
-    pub fn label(&self, node: u32) -> &Label {
-        &self.labels[node as usize]
+    fn landmarks(&self, node: u32) -> &Landmarks {
+        &self.landmark_sets[self.labels[node as usize].landmarks as usize]
+    }
+
+    /// Whether a landmark is an ancestor both of `node` and of `other_node` in the view `other`.
+    #[inline]
+    pub fn shares_landmark(&self, node: u32, other: &Self, other_node: u32) -> bool {
+        let pairs = self.landmarks(node).iter().zip(other.landmarks(other_node));
+        pairs.fold(0, |shared, (a, b)| shared | (a & b)) != 0
+    }
+
+    /// Whether `from` is an ancestor of `to`, if the labels tell: all of its ancestors would be those of `to` too.
+    #[inline]
+    pub fn is_ancestor(&self, from: u32, to: u32) -> Option<bool> {
+        let (above, below) = (&self.labels[from as usize], &self.labels[to as usize]);
+        if (below.rank..below.subtree_end).contains(&above.rank) {
+            return Some(true);
+        }
+        let is_excluded = lacking(self.landmarks(from), self.landmarks(to)) != 0
+            || above.depth >= below.depth
+            || above.least_rank < below.least_rank
+            || above.greatest_rank > below.greatest_rank;
+        is_excluded.then_some(false)
     }
 }
 
@@ -206,8 +250,7 @@ impl Forest {
     fn new(mirrored: &LongestPaths) -> Self {
         let count = mirrored.previous.len();
         let parents = mirrored.previous.iter().rev().map(|&parent| count - 1 - parent as usize).enumerate();
-        let mut subtrees = mapped_list(count);
-        subtrees.resize(count, [1, 0]);
+        let mut subtrees = filled_list([1, 0], count);
         let fetch = |subtrees: &[[u32; 2]], node: usize, bursts| {
             let later = burst(&mirrored.previous, count - 1 - node..count - node, bursts);
             later.iter().for_each(|&parent| prefetch_index(subtrees, count - 1 - parent as usize));
@@ -228,40 +271,4 @@ impl Forest {
         }
         Self(subtrees)
     }
-}
-
-/// `landmarks` holds the bit and the node of each, by ascending node.
-fn label(
-    edges: &Edges,
-    depths: &[u32],
-    forest: &Forest,
-    landmarks: impl Iterator<Item = (usize, u32)>,
-) -> Vec<Label> {
-    let (mut labels, mut landmarks) = (Vec::<Label>::with_capacity(depths.len()), landmarks.peekable());
-    for ((node, &depth), &[size, subtree_end]) in (0..).zip(depths).zip(&forest.0) {
-        if labels.len().is_multiple_of(MAPPED_LABELS) {
-            map_ahead(&mut labels, MAPPED_LABELS);
-        }
-        edges.ahead(node).for_each(|above| prefetch_index(&labels, above));
-        let rank = subtree_end - size;
-        let mut own = Label {
-            landmarks: [0; LANDMARK_WORDS],
-            depth,
-            rank,
-            subtree_end,
-            least_rank: rank,
-            greatest_rank: rank,
-        };
-        for &predecessor in edges.of(node) {
-            let above = &labels[predecessor as usize];
-            own.landmarks = std::array::from_fn(|word| own.landmarks[word] | above.landmarks[word]);
-            own.least_rank = own.least_rank.min(above.least_rank);
-            own.greatest_rank = own.greatest_rank.max(above.greatest_rank);
-        }
-        labels.push(own);
-        if let Some((bit, _)) = landmarks.next_if(|&(_, landmark)| landmark == node) {
-            labels[node as usize].landmarks[bit / 64] |= 1 << (bit % 64);
-        }
-    }
-    labels
 }
