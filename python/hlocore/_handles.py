@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from _thread import RLock
+from abc import abstractmethod
 
 from . import _core
 from ._errors import HloError
@@ -169,8 +170,9 @@ class _Handle:
     def __hash__(self) -> int:
         return self._id
 
+    @abstractmethod
     def _describe(self) -> str:
-        raise NotImplementedError
+        """The `repr` of a part that is still in the module."""
 
     def __repr__(self) -> str:
         try:
