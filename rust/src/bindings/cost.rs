@@ -1,6 +1,7 @@
 //! The cost of a module.
 
 use dashu_int::UBig;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyTuple};
 
@@ -14,9 +15,9 @@ use crate::rewrite;
 fn integer<'py>(py: Python<'py>, value: &UBig) -> PyResult<Bound<'py, PyAny>> {
     match u64::try_from(value) {
         Ok(small) => Ok(PyInt::new(py, small).into_any()),
-        Err(_) => {
-            py.get_type::<PyInt>().call_method1("from_bytes", (PyBytes::new(py, &value.to_be_bytes()),))
-        }
+        Err(_) => py
+            .get_type::<PyInt>()
+            .call_method1(intern!(py, "from_bytes"), (PyBytes::new(py, &value.to_be_bytes()),)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns text and streams into graphs.
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -70,7 +71,7 @@ fn read_stream(py: Python<'_>, stream: &Bound<'_, PyAny>, size: usize, origin: &
             map_ahead(&mut bytes, MAPPED_BYTES);
         }
         py.check_signals()?;
-        let chunk = stream.call_method1("read", (CHUNK_BYTES,))?;
+        let chunk = stream.call_method1(intern!(py, "read"), (CHUNK_BYTES,))?;
         let chunk = chunk.cast::<PyBytes>()?.as_bytes();
         if chunk.is_empty() {
             break;
