@@ -13,6 +13,7 @@ from .job import analyze_some
 
 READY = b"hlocore worker ready\n"
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_LARGE_OUTCOME_BYTES = 1 << 17
 
 
 def serve() -> None:
@@ -46,6 +47,10 @@ def _answer(requests: BufferedIOBase, replies: BufferedIOBase) -> None:
             # Each goes at once, so that the parent knows which file a death is due to.
             pickle.dump(outcome, replies)
             replies.flush()
+            if len(outcome) > _LARGE_OUTCOME_BYTES:
+                # This empties Python's lists of spare objects, which pin the pages that the record lay on.
+                del outcome
+                gc.collect()
         pickle.dump(None, replies)
 
 
