@@ -45,9 +45,10 @@ def tables(scratch, rounds):
     if sys.platform == "linux":
         rows = []
         for count, folder in folders.items():
-            parent, workers = _peaks(_analyze(folder, "--jobs=2"))
+            peaks = [_peaks(_analyze(folder, "--jobs=2")) for _ in range(rounds)]
             _check(folder)
-            rows.append([f"{count:,} files", figure(parent, 1e-6), figure(max(workers), 1e-6)])
+            spreads = [f"{min(each) / 1e6:.1f} to {max(each) / 1e6:.1f}" for each in zip(*peaks, strict=True)]
+            rows.append([f"{count:,} files", *spreads])
         yield Table(["Peak memory of a batch", "the command, MB", "its largest worker, MB"], rows)
 
 
@@ -85,7 +86,7 @@ def _check(folder):
 
 
 def _peaks(command):
-    """The peak resident bytes of a command, and of each of its workers."""
+    """The peak resident bytes of a command, and of its largest worker."""
     found = {}
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
@@ -96,4 +97,4 @@ def _peaks(command):
                             found[each.pid] = 1024 * int(peak[1])
             time.sleep(0.02)
     assert process.returncode == 0
-    return found.pop(process.pid), list(found.values())
+    return found.pop(process.pid), max(found.values())
