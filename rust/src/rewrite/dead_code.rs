@@ -7,12 +7,12 @@ use foldhash::HashSet;
 use super::Rewriter;
 use crate::ir::{CompId, InstId, Key, Module, Opcode, Value};
 
-/// What uses each instruction, in two bits, so that the table of a huge computation stays in the cache.
+/// Whether each instruction is used and whether it stays, in two bits, so that a huge table fits in the cache.
 struct Marks(Vec<u8>);
 
 impl Marks {
     const USED: u8 = 0b01;
-    /// Used by something that stays.
+    /// It stays, and so counts as used too.
     const LIVE: u8 = 0b11;
 
     fn new(module: &Module) -> Self {
@@ -36,6 +36,7 @@ struct Findings {
     guards: Vec<&'static str>,
     /// What the instructions that go call.
     callees: Vec<CompId>,
+    /// Once the others are gone.
     has_unused_parameter: bool,
 }
 
@@ -77,7 +78,7 @@ pub fn remove(rewriter: &mut Rewriter<'_>) {
 
 /// Marks what stays as live, in one walk from the last instruction to the first.
 ///
-/// That spares a computation the links that other edits need.
+/// Marks need no lists of users, so the computation is spared the links that other edits make.
 fn mark_live(rewriter: &Rewriter<'_>, computation: CompId, marks: &mut Marks) -> Findings {
     let (module, mut found, mut constraints) = (&**rewriter, Findings::default(), Vec::new());
     let ordered = LazyCell::new(|| ordered_instructions(module, computation));
@@ -86,13 +87,13 @@ fn mark_live(rewriter: &Rewriter<'_>, computation: CompId, marks: &mut Marks) ->
         let mut mark = Marks::LIVE;
         if !marks.has(id, Marks::LIVE) {
             let is_unused = !marks.has(id, Marks::USED);
-            let guard = match rewriter.has_side_effect(id) {
+            let guard = || match rewriter.has_side_effect(id) {
                 true => Some("side effect"),
                 false => ordered.contains(&id).then_some("control dependency"),
             };
             if module[id].opcode == Opcode::Parameter {
                 found.has_unused_parameter = true;
-            } else if let Some(guard) = guard {
+            } else if let Some(guard) = guard() {
                 found.guards.extend(is_unused.then_some(guard));
             } else {
                 mark = Marks::USED;

@@ -119,10 +119,9 @@ struct LongestPaths {
 /// A set of landmarks, as a bit for each.
 type Landmarks = [u64; LANDMARK_WORDS];
 
-/// Those of `a` that are not in `b`, folded into one word.
 #[inline]
-fn lacking(a: &Landmarks, b: &Landmarks) -> u64 {
-    a.iter().zip(b).fold(0, |lacking, (a, b)| lacking | (a & !b))
+fn is_subset(a: &Landmarks, b: &Landmarks) -> bool {
+    a.iter().zip(b).fold(0, |lacking, (a, b)| lacking | (a & !b)) == 0
 }
 
 /// What is known of a node's ancestors, among which it counts itself.
@@ -143,7 +142,7 @@ struct Label {
 pub struct View {
     pub edges: Edges,
     labels: Vec<Label>,
-    /// Most nodes share a predecessor's set, so these are few enough to stay in the cache. The first is empty.
+    /// The empty set, then at most one for each node. In real programs most nodes share a predecessor's.
     landmark_sets: Vec<Landmarks>,
 }
 
@@ -185,7 +184,7 @@ impl View {
                 let above = &labels[predecessor as usize];
                 let theirs = &sets[above.landmarks as usize];
                 set = std::array::from_fn(|word| set[word] | theirs[word]);
-                // If one predecessor's set holds all the others, it is mostly the newest.
+                // If one predecessor's set holds all the others, it is usually the newest. A miss costs a copy.
                 own.landmarks = own.landmarks.max(above.landmarks);
                 own.least_rank = own.least_rank.min(above.least_rank);
                 own.greatest_rank = own.greatest_rank.max(above.greatest_rank);
@@ -193,7 +192,7 @@ impl View {
             if let Some((bit, _)) = landmarks.next_if(|&(_, landmark)| landmark == node) {
                 set[bit / 64] |= 1 << (bit % 64);
             }
-            if lacking(&set, &sets[own.landmarks as usize]) != 0 {
+            if !is_subset(&set, &sets[own.landmarks as usize]) {
                 own.landmarks = sets.len() as u32;
                 sets.push(set);
             }
@@ -221,10 +220,10 @@ impl View {
         if (below.rank..below.subtree_end).contains(&above.rank) {
             return Some(true);
         }
-        let is_excluded = lacking(self.landmarks(from), self.landmarks(to)) != 0
-            || above.depth >= below.depth
+        let is_excluded = above.depth >= below.depth
             || above.least_rank < below.least_rank
-            || above.greatest_rank > below.greatest_rank;
+            || above.greatest_rank > below.greatest_rank
+            || !is_subset(self.landmarks(from), self.landmarks(to));
         is_excluded.then_some(false)
     }
 }
