@@ -100,7 +100,7 @@ impl<R: Rules> Solver<'_, R> {
         let (model, upper) = (self.model(of_loop, &[])?, self.trip_bounds(of_loop)?.1);
         let Some(model) = model else { return Ok(Vec::new()) };
         let variables = &model.recurrence.variables;
-        let (mut free, narrowest) = self.rules.with_slicer(|slicer| {
+        let (inputs, narrowest) = self.rules.with_slicer(|slicer| {
             let terms = &slicer.terms;
             let roots = variables.iter().flat_map(|variable| [Some(variable.start), variable.next]).flatten();
             let input = |part: TermId| match terms[part] {
@@ -114,15 +114,23 @@ impl<R: Rules> Solver<'_, R> {
             let widths = types.filter(|ty| ty.integer_range().is_some()).map(ElementType::bits);
             (parts.into_iter().filter_map(input).collect::<Vec<_>>(), widths.min().unwrap_or(64))
         })?;
-        for input @ (part, _, (least, greatest)) in std::mem::take(&mut free) {
-            if self.range(&model.outer, part)? == Range::Integers(least, greatest) {
-                free.push(input);
+        // Each input that reaches an end of its type, with its range if the type were a little narrower.
+        let (mut free, mut is_any_wholly_free) = (Vec::new(), false);
+        for (part, instruction, (least, greatest)) in inputs {
+            let Range::Integers(low, high) = self.range(&model.outer, part)? else { continue };
+            let shrunk = |end: i128| (end - end.div_euclid(16)).clamp(low, high);
+            let narrower_low = if low == least { shrunk(least) } else { low };
+            let narrower_high = if high == greatest { shrunk(greatest) } else { high };
+            let is_wholly_free = (low, high) == (least, greatest);
+            is_any_wholly_free |= is_wholly_free;
+            if is_wholly_free || (narrower_low, narrower_high) != (low, high) {
+                free.push((part, instruction, Range::Integers(narrower_low, narrower_high)));
             }
         }
-        if !free.is_empty() && upper < 1 << (narrowest.max(18) - 2) {
-            // If the bound moves when the types are a little narrower, then it came from the types.
-            let shrunk = |end: i128| end - end.div_euclid(16);
-            let facts = free.iter().map(|&(part, _, (a, b))| (part, Range::Integers(shrunk(a), shrunk(b))));
+        let is_plainly_the_type = is_any_wholly_free && upper >= 1 << (narrowest.max(18) - 2);
+        if !free.is_empty() && !is_plainly_the_type {
+            // If the bound moves with the types, then it came from them.
+            let facts = free.iter().map(|(part, _, narrower)| (*part, narrower.clone()));
             let outer = Rc::new(Context::new(Some(&model.outer), facts.collect()));
             let narrower = Model { outer, ..model };
             if Ranking::new(self, &narrower, &narrower.outer).trips()?.1 >= upper {
