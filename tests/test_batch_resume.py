@@ -60,8 +60,8 @@ def test_another_run_is_not_resumed(finished):
 
     refused("where these inputs have", folder / "m00004.hlo")
     refused("after the last of these inputs", folder / "m00000.hlo")
-    refused("made with the settings {}", folder, "--assume", "n=1")
-    refused("made with the settings {}", folder, "--trip-budget", 3)
+    refused("made with the default settings", folder, "--assume", "n=1")
+    refused("made with the default settings", folder, "--trip-budget", 3)
     refused("line 1 is not a record", folder, content=run("verify", "--json", folder)[1])
     refused("line 6 is not a record", folder, content=whole + "my notes")
     refused("line 2 is not a record", folder, content=whole.replace('"error"', "error"))

@@ -120,3 +120,10 @@ def test_an_assumption_may_use_the_name_that_jax_was_given():
     expected = run("infer", "-", "--assume", "n.1=1", stdin=SIZED)
     assert expected[0] == 0 and expected != run("infer", "-", stdin=SIZED)
     assert run("infer", "-", "--assume", "n=1", stdin=SIZED) == expected
+
+
+def test_an_argument_goes_by_the_name_that_was_written():
+    text = b'ENTRY e { ROOT param.3 = pred[] parameter(0), metadata={op_name="flag"} }'
+    status, output, _ = run("infer", "-", "flag", "--assume", "flag=true", stdin=text)
+    assert (status, output.partition(":")[0]) == (0, "param.3")
+    assert "value: true" in output

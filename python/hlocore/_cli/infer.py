@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 
+from .._assumptions import parameters_by_name
 from .._errors import HloError
 from .._handles import Instruction, Module
 from . import inputs, records
@@ -55,6 +56,8 @@ def _find(module: Module, name: str) -> Instruction:
     if computation:
         return module.computation(computation).instruction(own)
     found = module._instructions(module._graph.instructions_named(name.removeprefix("%"), None))
+    if not found and (argument := parameters_by_name(module).get(name)):
+        return argument
     if len(found) > 1:
         example = f"{found[0].computation.name}/{found[0].name}"
         raise HloError(f"{len(found)} instructions are called {name!r}; choose one, as in {example}")

@@ -35,4 +35,6 @@ def _assumption(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def _number(text: str) -> float:
+    if text.lower() in ("false", "true"):
+        return int(text.lower() == "true")
     return int(text) if text.lstrip("+-").isdecimal() else float(text)

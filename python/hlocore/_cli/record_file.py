@@ -75,9 +75,9 @@ class RecordFile:
                 if (record := _parsed(line)) is None:
                     raise self._refusal(f"line {number} is not a record of `hlocore analyze`")
                 if "error" not in record and record.get("settings") != wanted:
-                    raise self._refusal(
-                        f"it was made with the settings {json.dumps(record.get('settings', {}))}"
-                    )
+                    used = record.get("settings")
+                    made = f"the settings {json.dumps(used)}" if used else "the default settings"
+                    raise self._refusal(f"it was made with {made}")
                 yield offset, record
                 offset += len(line)
 

@@ -35,6 +35,6 @@ def _checked(name: str, work: Mapping[str, int]) -> list[int | None]:
     for measure, value in work.items():
         if not hasattr(value, "__index__") or not 0 <= index(value) < 2**128:
             raise HloError(
-                f"the rule for {name} gives {value!r} as {measure}, not a whole number below 2^128"
+                f"the rule for {name} gives {value!r} as {measure}, not an int from 0 to 2^128 - 1"
             )
     return [index(work[measure]) if measure in work else None for measure in MEASURES]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._handles import Instruction, Module
+from .._wording import shortened
 from .facts import Facts
 
 TYPE_CHECKING = False
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _MOST_NAMED = 3
+_MOST_NAME_CHARACTERS = 80
 
 
 def _trips(count: int) -> str:
@@ -29,7 +31,13 @@ def describe_count(facts: Facts) -> str:
 def _name(unknown: Instruction) -> str:
     name, opcode = unknown.name, unknown.opcode
     kind = "elided constant" if opcode == "constant" else opcode
-    return name if name.startswith(kind) else f"{kind} {name}"
+    label = name if name.startswith(kind) else f"{kind} {name}"
+    # Compiling renames a parameter, and leaves the name that the user wrote in its metadata.
+    is_argument = opcode == "parameter" and unknown.computation == unknown.module.entry
+    written = unknown.source.op_name if is_argument else None
+    if not written or written in (name, name.rpartition(".")[0]):
+        return label
+    return f"{label} ({shortened(written, _MOST_NAME_CHARACTERS)})"
 
 
 def _dependence(module: Module, unknowns: Sequence[int]) -> str:
