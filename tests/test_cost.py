@@ -1,5 +1,7 @@
 """How often instructions run, and what follows for the totals."""
 
+import itertools
+import operator
 import pickle
 
 import pandas
@@ -304,11 +306,46 @@ def test_amounts_are_values():
     assert amount_text(230_600, None, "B") == "at least 230 kB"
 
 
-def test_comparing_an_amount_says_which_end_to_compare():
-    amount = hlo.Amount(1, 5, True)
-    for compare in (lambda: amount < 3, lambda: amount >= 3, lambda: sorted([3, amount])):
-        with pytest.raises(TypeError, match="here 1 to 5; compare its `upper_bound`"):
-            compare()
+@pytest.mark.parametrize("compare", [operator.lt, operator.le, operator.gt, operator.ge])
+def test_a_comparison_has_an_answer_only_if_every_value_in_the_range_gives_it(compare):
+    for upper, limit in itertools.product([2, 5, None], [1, 2, 2.5, 5, 6]):
+        answers = {compare(value, limit) for value in range(2, (upper or 100) + 1)}
+        if len(answers) == 1:
+            assert {compare(between(2, upper), limit)} == answers
+        else:
+            with pytest.raises(hlo.HloError, match="either side" if upper else "unbounded_loops"):
+                compare(between(2, upper), limit)
+    with pytest.raises(hlo.HloError, match="uncounted"):
+        compare(exactly(2, proved=False), 100)
+    with pytest.raises(TypeError, match="no order"):
+        compare(exactly(2), exactly(3))
+
+
+@pytest.mark.parametrize(
+    ("assumed", "most_trips"),
+    [((0, None), None), ((None, None), None), ((7, 2**31 - 1), None), ((None, 9), 9), ((None, 2**30), 2**30)],
+)
+def test_an_open_end_of_an_assumption_is_no_bound(assumed, most_trips):
+    cost = hlo.cost(squaring("parameter(0)"), assume={"n": assumed})
+    assert cost.loops[0].trips.upper_bound == most_trips
+    assert len(cost.unbounded_loops) == (most_trips is None)
+
+
+def test_a_branch_that_only_asks_for_a_positive_count_is_no_bound():
+    module = hlo.parse("""
+    test { s = (s32[], s32[]) parameter(0)
+      ROOT more = pred[] compare(s#0, s#1), direction=LT }
+    step { s = (s32[], s32[]) parameter(0)
+      ROOT next = (s32[], s32[]) tuple(s32[] add(s#0, s32[] constant(1)), s#1) }
+    repeat { n = s32[] parameter(0)
+      w = (s32[], s32[]) while((s32[], s32[]) tuple(s32[] constant(0), n)), condition=test, body=step
+      ROOT last = s32[] get-tuple-element(w), index=0 }
+    skip { ROOT n = s32[] parameter(0) }
+    ENTRY main { param.1 = s32[] parameter(0), metadata={op_name="steps"}
+      any = pred[] compare(param.1, s32[] constant(0)), direction=GT
+      ROOT c = s32[] conditional(any, param.1, param.1), true_computation=repeat, false_computation=skip }""")
+    (unbounded,) = hlo.cost(module).unbounded_loops
+    assert "depends on parameter param.1 (steps)," in unbounded.loop.reason
 
 
 def test_an_amount_equals_a_number_only_if_it_is_proved_to_be_that():
@@ -319,4 +356,5 @@ def test_an_amount_equals_a_number_only_if_it_is_proved_to_be_that():
         hlo.Amount(4, None, True),
     ]
     assert [amount == 4 for amount in amounts] == [True, False, False, False]
+    assert [amount == pytest.approx(4.1, rel=0.1) for amount in amounts] == [True, False, False, False]
     assert len({*amounts, 4}) == 4

@@ -111,16 +111,37 @@ def test_other_custom_calls_are_listed():
         (each.name, [i.name for i in each.instructions], value(each.executions)) for each in cost.uncounted
     ]
     assert listed == [("mine", ["a", "b"], 2), ("next-years-op", ["u"], 1)]
-    assert (value(cost.flops), value(cost.bytes_accessed)) == (8, 64)
+    assert (cost.flops, cost.bytes_accessed) == (hlo.Amount(8, 8, False), hlo.Amount(64, 64, False))
+    assert repr(cost) == "<Cost of m: 8 FLOP, 64 B accessed (not proved)>"
+    assert cost.flops_by_type == {"f32": 8}
+    rows = cost.by("opcode")
+    unproved = {name for name, proved in zip(rows["opcode"], rows["proved"], strict=True) if not proved}
+    assert unproved == {"custom-call", "next-years-op"}
+
+
+def test_totals_are_proved_once_every_call_has_a_rule():
+    assert value(cost_of(*CALLS, rules={"mine": lambda _: {"flops": 100}}).flops) == 208
 
 
 def test_rules():
     rules = {"mine": lambda call: {"flops": 100} if call.name == "a" else None}
     cost = cost_of(*CALLS, rules=rules)
-    assert (value(cost.flops_by_type["f32"]), value(cost.bytes_accessed)) == (108, 128)
+    assert (cost.flops_by_type["f32"], cost.bytes_accessed) == (108, hlo.Amount(128, 128, False))
     assert [i.name for i in cost.uncounted[0].instructions] == ["b"]
     cost = cost_of(*CALLS, rules={"negate": lambda _: {"flops": 0, "collective_bytes": 5}, "absent": print})
-    assert (value(cost.flops), value(cost.bytes_accessed), value(cost.collective_bytes)) == (0, 64, 5)
+    assert [cost.flops, cost.bytes_accessed, cost.collective_bytes] == [
+        hlo.Amount(n, n, False) for n in (0, 64, 5)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [("Sharding", False), ("SPMDFullToShardShape", True), ("xla.sdy.LocalToGlobalShape", True)],
+)
+def test_a_shard_map_is_pointed_out(target, expected):
+    cost = cost_of(f'c = f32[2] custom-call(f32[8] parameter(0)), custom_call_target="{target}"')
+    assert (cost.has_shard_map, cost.flops) == (expected, 0)
+    assert ("shard_map" in cost._repr_html_()) == expected
 
 
 @pytest.mark.parametrize("answer", [5, {"flop": 1}, {"flops": -1}, {"flops": 1.5}, {"flops": 2**128}])

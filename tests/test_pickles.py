@@ -100,7 +100,7 @@ def check(kept):
     assert kept["shape"] == hlo.Shape("(s32[], s32[4]{0})")
     assert kept["layout"].minor_to_major == (0,)
     assert [(each.instruction, each.trip_count) for each in kept["loops"]] == [(loop, 4)]
-    assert kept["cost"].flops == hlo.Amount(9, 9, True)
+    assert kept["cost"].flops == hlo.Amount(9, 9, False)
     (row,), (collective,), (uncounted,) = kept["rows"]
     assert row == kept["cost"].loops[0] and row.total.flops.lower_bound == 9
     assert (collective.kind, collective.group_size, collective.bytes.upper_bound) == ("all-gather", 2, 16)

@@ -105,6 +105,7 @@ def cost_record(origin: Origin, cost: Cost, by: tuple[str, ...] = ()) -> Fields:
                 {"name": name, "reason": reason, "instruction_count": len(ids), "executions": _amount(runs)}
                 for name, reason, ids, runs in core.uncounted()
             ],
+            "has_shard_map": core.has_shard_map(),
             "by": {key: cost.by(key) for key in by},
         },
     )

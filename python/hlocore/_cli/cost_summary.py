@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._cost import Amount, Totals
-from .._cost.display import MEASURES
+from .._cost.display import MEASURES, SHARD_MAP_CAVEAT
 from .._wording import counted, listed
 
 TYPE_CHECKING = False
@@ -26,9 +26,9 @@ def cost_lines(record: Fields) -> Iterator[str]:
         yield f"             {listed(types, _MOST_NAMES)}"
     if cost["transcendentals"]["upper_bound"] != 0:
         yield f"             transcendentals: {worded(cost['transcendentals'])}"
-    yield f"  memory   {worded(cost['bytes_accessed'], 'B')} accessed"
+    yield f"  memory   {worded(cost['bytes_accessed'], 'B', 'accessed')}"
     if cost["collectives"]:
-        yield f"  network  {worded(cost['collective_bytes'], 'B')} in collectives"
+        yield f"  network  {worded(cost['collective_bytes'], 'B', 'in collectives')}"
         yield from _rows(
             [_collective(each) for each in cost["collectives"][:_MOST_ROWS]], len(cost["collectives"])
         )
@@ -45,6 +45,8 @@ def cost_lines(record: Fields) -> Iterator[str]:
         yield from _rows(
             [_uncounted(each) for each in cost["uncounted"][:_MOST_ROWS]], len(cost["uncounted"])
         )
+    if cost["has_shard_map"]:
+        yield f"  caveat   {SHARD_MAP_CAVEAT}"
     for key, columns in cost["by"].items():
         yield f"  by {key}"
         yield from _group_rows(key, columns)
@@ -64,9 +66,9 @@ def _amount(fields: Fields) -> Amount:
     return Amount(fields["lower_bound"], fields["upper_bound"], fields["proved"])
 
 
-def worded(amount: Fields, unit: str = "") -> str:
+def worded(amount: Fields, unit: str = "", what: str = "") -> str:
     """An amount of a record, in words."""
-    return _amount(amount)._text(unit)
+    return _amount(amount)._text(unit, what)
 
 
 def _rows(shown: list[str], count: int) -> Iterator[str]:
@@ -104,7 +106,9 @@ def _group(key: str, columns: Fields, row: int) -> str:
     if key == "source" and columns["line"][row] is not None:
         name += f":{columns['line'][row]}"
     amounts = [
-        Amount(columns[f"{each}_lower_bound"][row], columns[f"{each}_upper_bound"][row], True)
+        Amount(
+            columns[f"{each}_lower_bound"][row], columns[f"{each}_upper_bound"][row], columns["proved"][row]
+        )
         for each in MEASURES
     ]
     return f"{name}: {Totals(*amounts)}"

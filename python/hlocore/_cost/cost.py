@@ -29,7 +29,7 @@ def _totals(measures: Sequence[_core._Amount]) -> Totals:
 
 
 class Cost:
-    """What one run of a module costs on one device. Get one from `cost`.
+    """What one run of a module costs: on one device if it is partitioned. Get one from `cost`.
 
     The four totals stay as they were when the module is edited. All else then raises `HloError`.
     """
@@ -123,6 +123,12 @@ class Cost:
             Uncounted(name, reason, module._instructions(ids), Amount(*runs))
             for name, reason, ids, runs in self._current.uncounted()
         )
+
+    @property
+    @locked
+    def has_shard_map(self) -> bool:
+        """Whether the totals mix one device's work, within a `shard_map`, with that of all devices."""
+        return self._current.has_shard_map()
 
     @locked
     def executions(self, part: Instruction | Computation) -> Amount:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 MEASURES = ("flops", "transcendentals", "bytes_accessed", "collective_bytes")
 UNITS = {"flops": "FLOP", "transcendentals": "", "bytes_accessed": "B", "collective_bytes": "B"}
+SHARD_MAP_CAVEAT = "work within a shard_map is counted for one device, and the rest for all"
 
 _PREFIXES = ("", "k", "M", "G", "T", "P", "E", "Z", "Y")
 _MOST_PLAIN_DIGITS = 12
@@ -33,6 +34,11 @@ def amount_text(lower: int, upper: int | None, unit: str = "") -> str:
     if lower == upper:
         return number_text(lower, unit)
     return f"{number_text(lower, unit, -1)} to {number_text(upper, unit, 1)}"
+
+
+def marked(text: str, proved: bool) -> str:
+    """`text`, with a note if it is not proved."""
+    return text if proved else f"{text} (not proved)"
 
 
 def by_size(lower: int, upper: int | None) -> tuple[bool, int]:

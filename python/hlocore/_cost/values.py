@@ -3,12 +3,15 @@
 # ruff: noqa: RUF023 (slots are in the order of the fields)
 from __future__ import annotations
 
+from operator import ge, gt, le, lt
+
+from .._errors import HloError
 from .._record import Record
-from .display import amount_text
+from .display import amount_text, marked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from collections.abc import Callable
 
     from .._handles import Instruction
     from .._loops import Loop
@@ -17,8 +20,9 @@ if TYPE_CHECKING:
 class Amount(Record):
     """A whole number that lies from `lower_bound` to `upper_bound`, which is `None` when it is unbounded.
 
-    `proved` is false when the range rests on a trip count that only XLA's annotation gives.
-    It equals a number only if it is proved to be just that number, and is false only if it equals 0.
+    `proved` is false when the range rests on a trip count that only XLA's annotation gives, or leaves out
+    work that is not known. It equals a number only if it is proved to be just that number, and is false
+    only if it equals 0. `<` and the like take a number, and raise `HloError` unless the answer is proved.
     """
 
     __slots__ = ("lower_bound", "upper_bound", "proved")
@@ -26,10 +30,11 @@ class Amount(Record):
     upper_bound: int | None
     proved: bool
 
-    def _text(self, unit: str) -> str:
-        return amount_text(self.lower_bound, self.upper_bound, unit) + (
-            "" if self.proved else " (not proved)"
-        )
+    def _range_text(self, unit: str) -> str:
+        return amount_text(self.lower_bound, self.upper_bound, unit)
+
+    def _text(self, unit: str, what: str = "") -> str:
+        return marked(f"{self._range_text(unit)} {what}".rstrip(), self.proved)
 
     def __str__(self) -> str:
         return self._text("")
@@ -38,7 +43,9 @@ class Amount(Record):
         return self.lower_bound if self.proved and self.lower_bound == self.upper_bound else None
 
     def __eq__(self, other: object) -> bool:
-        return self._exact() == other if isinstance(other, int | float) else super().__eq__(other)
+        if isinstance(other, Amount):
+            return super().__eq__(other)
+        return self._exact() is not None and self._exact() == other
 
     def __bool__(self) -> bool:
         return self._exact() != 0
@@ -46,10 +53,32 @@ class Amount(Record):
     def __hash__(self) -> int:
         return super().__hash__() if self._exact() is None else hash(self._exact())
 
-    def _refuse_order(self, other: object) -> NoReturn:
-        raise TypeError(f"an Amount is a range, here {self}; compare its `upper_bound` or its `lower_bound`")
+    def _compare(self, holds: Callable[[float, float], bool], limit: float) -> bool:
+        if isinstance(limit, Amount):
+            raise TypeError("amounts are ranges and have no order; compare `upper_bound` or `lower_bound`")
+        top = float("inf") if self.upper_bound is None else self.upper_bound
+        answer = bool(holds(self.lower_bound, limit))
+        if not self.proved:
+            why = "see the cost's `uncounted` and `annotated_loops`, or compare `upper_bound`"
+        elif answer == holds(top, limit):
+            return answer
+        elif self.upper_bound is None:
+            why = "see the cost's `unbounded_loops` and `uncounted`"
+        else:
+            why = "it may lie on either side"
+        raise HloError(f"the amount is {self}, which does not settle a comparison with {limit:,}; {why}")
 
-    __lt__ = __le__ = __gt__ = __ge__ = _refuse_order
+    def __lt__(self, limit: float) -> bool:
+        return self._compare(lt, limit)
+
+    def __le__(self, limit: float) -> bool:
+        return self._compare(le, limit)
+
+    def __gt__(self, limit: float) -> bool:
+        return self._compare(gt, limit)
+
+    def __ge__(self, limit: float) -> bool:
+        return self._compare(ge, limit)
 
 
 class Totals(Record):
@@ -62,14 +91,14 @@ class Totals(Record):
     collective_bytes: Amount
 
     def __str__(self) -> str:
-        def named(amount: Amount, unit: str, noun: str) -> str:
-            return amount._text(unit).replace("unbounded", f"unbounded {noun}")
-
-        text = f"{named(self.flops, 'FLOP', 'FLOPs')}, {named(self.bytes_accessed, 'B', 'bytes')} accessed"
-        exchanged = self.collective_bytes
-        return (
-            text if exchanged.upper_bound == 0 else f"{text}, {named(exchanged, 'B', 'bytes')} in collectives"
-        )
+        measures = [(self.flops, "FLOP", "FLOPs", ""), (self.bytes_accessed, "B", "bytes", " accessed")]
+        if self.collective_bytes.upper_bound != 0:
+            measures.append((self.collective_bytes, "B", "bytes", " in collectives"))
+        parts = [
+            amount._range_text(unit).replace("unbounded", f"unbounded {noun}") + what
+            for amount, unit, noun, what in measures
+        ]
+        return marked(", ".join(parts), all(amount.proved for amount, *_ in measures))
 
 
 class LoopCost(Record):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._cost import LoopCost, Uncounted
 from .._cost.cost import is_annotated, is_unbounded
-from .._cost.display import amount_text
+from .._cost.display import SHARD_MAP_CAVEAT, amount_text, marked
 from .._wording import counted
 
 TITLES = {
@@ -26,7 +26,7 @@ class Unknown(NamedTuple):
     effect: str
 
 
-def caveats(loops: Sequence[LoopCost], uncounted: Sequence[Uncounted]) -> dict[str, str]:
+def caveats(loops: Sequence[LoopCost], uncounted: Sequence[Uncounted], has_shard_map: bool) -> dict[str, str]:
     """A sentence for each way in which the totals fall short of a proved range."""
     found = {}
     if count := sum(map(is_unbounded, loops)):
@@ -37,6 +37,8 @@ def caveats(loops: Sequence[LoopCost], uncounted: Sequence[Uncounted]) -> dict[s
         found["not counted"] = (
             f"The work of {counted(count, 'instruction')} is not known, so the cost may be higher."
         )
+    if has_shard_map:
+        found["mixed devices"] = f"{_capital(SHARD_MAP_CAVEAT)}."
     return found
 
 
@@ -64,9 +66,7 @@ def trips_text(loop: LoopCost) -> str:
         return "never ends"
     trips = loop.trips
     text = amount_text(trips.lower_bound, trips.upper_bound)
-    return f"{text} trip{'' if text.endswith('least 1') or text == '1' else 's'}" + (
-        "" if trips.proved else " (not proved)"
-    )
+    return marked(f"{text} trip{'' if text.endswith('least 1') or text == '1' else 's'}", trips.proved)
 
 
 def _of_loop(kind: str, each: LoopCost) -> Unknown:

@@ -41,7 +41,7 @@ def notebook_html(cost: Cost) -> str:
         .render(
             name=cost._analysis.module.name,
             totals=totals,
-            caveats=caveats(loops, uncounted),
+            caveats=caveats(loops, uncounted, cost.has_shard_map),
             tables=tables,
             most=_MOST_ROWS,
         )

@@ -25,7 +25,7 @@ _POSITIONS = [(MEASURES.index(measure), UNITS[measure]) for measure in TITLES]
 def section(cost: Cost) -> Fields:
     """The module's `row` of the index, and the `body` that the page unpacks when the module is opened."""
     module, loops, uncounted = cost._analysis.module, cost.loops, cost.uncounted
-    amounts, warnings = _Amounts(), caveats(loops, uncounted)
+    amounts, warnings = _Amounts(), caveats(loops, uncounted, cost.has_shard_map)
     indices = {each.loop.instruction._id: index for index, each in enumerate(loops)}
     sizes = [(module.instruction_count, "instruction"), (module._graph.computation_count(), "computation")]
     body = {

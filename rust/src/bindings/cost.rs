@@ -90,6 +90,10 @@ impl Cost {
         self.ask(py, |cost, module| cost.totals(module).0.clone())
     }
 
+    fn has_shard_map(&self) -> bool {
+        self.cost.has_shard_map
+    }
+
     fn executions(&self, computation: u32) -> Amount {
         self.cost.executions(CompId(computation)).cloned().unwrap_or(Amount::UNKNOWN)
     }

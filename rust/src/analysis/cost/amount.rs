@@ -8,7 +8,7 @@ use dashu_int::ops::BitTest;
 /// Numbers stop growing here, so that deep nests cannot make arithmetic slow. The range then has no top.
 const MAX_BITS: usize = 8192;
 
-/// A true range, unless it rests on a trip count that was only noted in the dump.
+/// A true range, unless it rests on a trip count that was only noted in the dump, or leaves out some work.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Amount {
     pub lower: UBig,

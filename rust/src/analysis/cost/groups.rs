@@ -122,7 +122,7 @@ impl Cost {
             }
             Grouping::Instruction => (None, Some(self.origin(id).0.into())),
             Grouping::ElementType => {
-                let is_other = || self.other_work.get(&id).is_some_and(|work| !work.0[FLOPS].is_zero());
+                let is_other = || self.other_work.get(&id).is_some_and(|work| !work.0[FLOPS].has_zero_top());
                 (self.small_work[id.index()][FLOPS] > 0 || is_other()).then_some(())?;
                 (Some(site().working_type().map_or("unknown", |element| element.name()).into()), None)
             }

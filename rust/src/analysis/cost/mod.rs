@@ -69,6 +69,8 @@ pub struct Cost {
     runs: Vec<Runs>,
     /// The runs of each original computation and its copies.
     executions: Vec<Amount>,
+    /// Whether some of the module has one device's shapes, and the rest those of all devices together.
+    pub has_shard_map: bool,
 }
 
 impl Cost {
@@ -90,6 +92,7 @@ impl Cost {
             once: vec![Totals::default(); computations],
             runs: vec![Runs::default(); computations],
             executions: vec![Amount::default(); computations],
+            has_shard_map: false,
         };
         let (sizes, mut rules) = (site::sizes(&module.shapes), WorkRules::default());
         let has_dynamic_shapes = sizes.iter().any(|size| size.is_dynamic);
@@ -111,7 +114,7 @@ impl Cost {
             }
             this.once[computation.index()] = sum.finish();
         }
-        this.sizes = sizes;
+        (this.sizes, this.has_shard_map) = (sizes, rules.met_shard_map);
         this.count_runs(module);
         this
     }
@@ -162,7 +165,7 @@ impl Cost {
             _ if open_call == Some(Gap::Invalid) => Amount::UNKNOWN,
             Ok(count) => Amount::exactly(count),
             Err(gap) if gap.opens_totals() => Amount::UNKNOWN,
-            Err(_) => Amount::default(),
+            Err(_) => Amount { proved: false, ..Amount::default() },
         }));
         for call in calls.iter().filter(|_| is_applying) {
             for measure in [FLOPS, TRANSCENDENTALS] {

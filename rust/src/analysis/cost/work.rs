@@ -19,21 +19,26 @@ const MARKERS: &[&str] = &[
     "MoveToDevice",
     "MoveToHost",
     "Pin",
-    "SPMDFullToShardShape",
-    "SPMDShardToFullShape",
     "SetBound",
     "Sharding",
     "Unpin",
     "annotate_device_placement",
     "xla.sdy.FuncResultSharding",
-    "xla.sdy.GlobalToLocalShape",
-    "xla.sdy.LocalToGlobalShape",
     "xla.sdy.PropagationBarrier",
     "xla.sdy.ShardingGroup",
 ];
 
+/// Those that stand where a `shard_map` starts and ends, until the module is partitioned.
+const SHARD_MAP_MARKERS: &[&str] = &[
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
+];
+
 #[derive(Default)]
 pub(super) struct WorkRules {
+    pub met_shard_map: bool,
     memory: Memory,
     products: Products,
 }
@@ -64,7 +69,9 @@ impl WorkRules {
 
     fn custom_call(&mut self, site: &Site<'_>) -> [Count; 4] {
         let target = site.module.custom_call_target(site.id).unwrap_or_default();
-        if MARKERS.contains(&&*target) {
+        let borders_shard_map = SHARD_MAP_MARKERS.contains(&&*target);
+        self.met_shard_map |= borders_shard_map;
+        if borders_shard_map || MARKERS.contains(&&*target) {
             return [Ok(0); 4];
         }
         let Some(flops) = self.products.library_call(site, &target) else { return [Err(Gap::CustomCall); 4] };
