@@ -123,7 +123,7 @@ def test_an_assumption_may_use_the_name_that_jax_was_given():
 
 
 def test_an_argument_goes_by_the_name_that_was_written():
-    text = b'ENTRY e { ROOT param.3 = pred[] parameter(0), metadata={op_name="flag"} }'
-    status, output, _ = run("infer", "-", "flag", "--assume", "flag=true", stdin=text)
+    text = b'ENTRY e { ROOT param.3 = pred[] parameter(0), metadata={op_name="a/flag"} }'
+    status, output, _ = run("infer", "-", "a/flag", "--assume", "a/flag=true", stdin=text)
     assert (status, output.partition(":")[0]) == (0, "param.3")
     assert "value: true" in output

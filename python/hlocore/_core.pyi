@@ -158,7 +158,7 @@ class Ranges:
             Callable[[str, str, str, Range, Sequence[Range]], Sequence[Range] | None],
             Callable[[int], Generator[int | None, Range, Range]],
         ],
-        assumed: Sequence[int],
+        assumed: Sequence[tuple[int, Sequence[bool]]],
         trip_budget: int,
     ) -> Ranges:
         """The `rules` bound an operation, narrow its operands by its result, and bound an opaque term."""

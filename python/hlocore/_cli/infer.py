@@ -52,12 +52,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _find(module: Module, name: str) -> Instruction:
-    computation, _, own = name.rpartition("/")
-    if computation:
-        return module.computation(computation).instruction(own)
     found = module._instructions(module._graph.instructions_named(name.removeprefix("%"), None))
     if not found and (argument := parameters_by_name(module).get(name)):
         return argument
+    computation, _, own = name.rpartition("/")
+    if computation:
+        return module.computation(computation).instruction(own)
     if len(found) > 1:
         example = f"{found[0].computation.name}/{found[0].name}"
         raise HloError(f"{len(found)} instructions are called {name!r}; choose one, as in {example}")

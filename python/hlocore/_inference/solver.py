@@ -83,11 +83,11 @@ class Solver:
         self.portable = portable
         self.terms = terms or _core.Terms(module._graph, False)
         self._version = module._graph.version
-        self._assumed = _assumed_ranges(module, assume or {})
+        self._assumed, finite_ends = _assumed_ranges(module, assume or {})
         # The collector cannot see through the core, so a strong reference would never be freed.
         this = weakref.proxy(self)
         term_rules = bounds, narrow, lambda term: this.opaque(term)
-        self.ranges = _core.Ranges(self.terms, Range, term_rules, list(self._assumed), trip_budget)
+        self.ranges = _core.Ranges(self.terms, Range, term_rules, list(finite_ends.items()), trip_budget)
         self.root = self.ranges.guarded(None)
         self._rules = rules or {}
         self._nodes: dict[int, tuple[str, str, Any, list[int]]] = {}
@@ -188,9 +188,10 @@ def _as_float(number: float) -> float:
         return math.inf if number > 0 else -math.inf
 
 
-def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
+def _assumed_ranges(module: Module, assume: Assumptions) -> tuple[dict[int, Range], dict[int, list[bool]]]:
+    """The range of each parameter that has one, and which of its two ends were given."""
     parameters = parameters_by_name(module) if assume else {}
-    ranges = {}
+    ranges, finite_ends = {}, {}
     for name, (lower, upper) in assume.items():
         parameter = parameters.get(name)
         if parameter is None:
@@ -208,4 +209,5 @@ def _assumed_ranges(module: Module, assume: Assumptions) -> dict[int, Range]:
         ranges[parameter._id] = _within_type(
             lower, upper, parameter.shape.element_type, f"the assumption on {name}"
         )
-    return ranges
+        finite_ends[parameter._id] = [lower != -math.inf, upper != math.inf]
+    return ranges, finite_ends

@@ -107,7 +107,7 @@ class Loop:
 
     @property
     def depends_on(self) -> tuple[Instruction, ...]:
-        """The inputs that set the count, when nothing but their type limits it."""
+        """The inputs that set the count, when nothing but an end of their type limits it."""
         return self._module._instructions(self._facts.depends_on)
 
     @property

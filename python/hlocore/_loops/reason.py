@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 3
 _MOST_NAME_CHARACTERS = 80
+_TENSORFLOW_NAMES = ("XLA_Args", "HLO_Args")
 
 
 def _trips(count: int) -> str:
@@ -35,7 +36,7 @@ def _name(unknown: Instruction) -> str:
     # Compiling renames a parameter, and leaves the name that the user wrote in its metadata.
     is_argument = opcode == "parameter" and unknown.computation == unknown.module.entry
     written = unknown.source.op_name if is_argument else None
-    if not written or written in (name, name.rpartition(".")[0]):
+    if not written or written in (name, name.rpartition(".")[0], *_TENSORFLOW_NAMES):
         return label
     return f"{label} ({shortened(written, _MOST_NAME_CHARACTERS)})"
 

@@ -177,11 +177,12 @@ impl Ranges {
         terms: Py<Terms>,
         range_class: Py<PyAny>,
         rules: (Py<PyAny>, Py<PyAny>, Py<PyAny>),
-        assumed: Vec<u32>,
+        assumed: Vec<(u32, [bool; 2])>,
         trip_budget: u64,
     ) -> Self {
         let (bounds, refine, opaque) = rules;
-        let memory = Memory::new(assumed.into_iter().map(InstId).collect(), trip_budget);
+        let memory =
+            Memory::new(assumed.into_iter().map(|(id, ends)| (InstId(id), ends)).collect(), trip_budget);
         Self {
             terms,
             range_class,

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use answers::Answers;
 pub use context::Context;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use linear::Form;
 pub use loops::Model;
 pub use range::Range;
@@ -100,8 +100,8 @@ pub struct Memory {
     pub ranges_left: Cell<i64>,
     /// The context in which no fact holds.
     pub root: Rc<Context>,
-    /// The parameters that were given a range.
-    assumed: HashSet<InstId>,
+    /// The parameters that were given a range, and whether its low and its high end are finite.
+    assumed: HashMap<InstId, [bool; 2]>,
     trip_budget: u64,
     /// With the number of conditionals that each rests on.
     guarded: RefCell<HashMap<CompId, (Rc<Context>, u32)>>,
@@ -114,7 +114,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(assumed: HashSet<InstId>, trip_budget: u64) -> Self {
+    pub fn new(assumed: HashMap<InstId, [bool; 2]>, trip_budget: u64) -> Self {
         let (guarded, trips, nodes, forms, bounds, refined) = Default::default();
         let (ranges_left, root) = (i64::MAX.into(), Rc::new(Context::new(None, Vec::new())));
         Self { ranges_left, root, assumed, trip_budget, guarded, trips, nodes, forms, bounds, refined }

@@ -38,6 +38,41 @@ impl Bounds {
     }
 }
 
+/// Each takes a search for a bound, and only makes the list of a loop's inputs more precise.
+const MOST_INPUTS_TRIED: usize = 4;
+
+/// An integer input whose range has an end that only its type gives.
+struct OpenInput {
+    term: TermId,
+    instruction: InstId,
+    is_open_above: bool,
+    /// Its range if the type were a little narrower.
+    narrower: Range,
+}
+
+impl OpenInput {
+    /// `stated` says which ends a user gave. Those count even where they are the type's.
+    fn new(
+        term: TermId,
+        instruction: InstId,
+        (low, high): (i128, i128),
+        (least, greatest): (i128, i128),
+        stated: [bool; 2],
+    ) -> Option<Self> {
+        let (is_open_below, is_open_above) =
+            (low == least && least < 0 && !stated[0], high == greatest && !stated[1]);
+        let shrunk =
+            |end: i128, is_open| if is_open { (end - end.div_euclid(16)).clamp(low, high) } else { end };
+        let narrower = Range::Integers(shrunk(low, is_open_below), shrunk(high, is_open_above));
+        (low < high && (is_open_below || is_open_above)).then_some(Self {
+            term,
+            instruction,
+            is_open_above,
+            narrower,
+        })
+    }
+}
+
 impl<R: Rules> Solver<'_, R> {
     /// The bounds can cross only for a loop that is never reached.
     pub fn trips(&self, of_loop: InstId) -> Result<Trips, R::Error> {
@@ -114,30 +149,35 @@ impl<R: Rules> Solver<'_, R> {
             let widths = types.filter(|ty| ty.integer_range().is_some()).map(ElementType::bits);
             (parts.into_iter().filter_map(input).collect::<Vec<_>>(), widths.min().unwrap_or(64))
         })?;
-        // Each input that reaches an end of its type, with its range if the type were a little narrower.
-        let (mut free, mut is_any_wholly_free) = (Vec::new(), false);
-        for (part, instruction, (least, greatest)) in inputs {
-            let Range::Integers(low, high) = self.range(&model.outer, part)? else { continue };
-            let shrunk = |end: i128| (end - end.div_euclid(16)).clamp(low, high);
-            let narrower_low = if low == least { shrunk(least) } else { low };
-            let narrower_high = if high == greatest { shrunk(greatest) } else { high };
-            let is_wholly_free = (low, high) == (least, greatest);
-            is_any_wholly_free |= is_wholly_free;
-            if is_wholly_free || (narrower_low, narrower_high) != (low, high) {
-                free.push((part, instruction, Range::Integers(narrower_low, narrower_high)));
+        let mut open = Vec::new();
+        for (term, instruction, ends) in inputs {
+            if let Range::Integers(low, high) = self.range(&model.outer, term)? {
+                let stated = self.memory.assumed.get(&instruction).copied().unwrap_or_default();
+                open.extend(OpenInput::new(term, instruction, (low, high), ends, stated));
             }
         }
-        let is_plainly_the_type = is_any_wholly_free && upper >= 1 << (narrowest.max(18) - 2);
-        if !free.is_empty() && !is_plainly_the_type {
-            // If the bound moves with the types, then it came from them.
-            let facts = free.iter().map(|(part, _, narrower)| (*part, narrower.clone()));
-            let outer = Rc::new(Context::new(Some(&model.outer), facts.collect()));
-            let narrower = Model { outer, ..model };
-            if Ranking::new(self, &narrower, &narrower.outer).trips()?.1 >= upper {
+        // If the bound moves when the types are a little narrower, then it came from the types.
+        let mut narrower = model;
+        let outer = narrower.outer.clone();
+        let mut moves_with = |inputs: &[OpenInput]| {
+            let facts = inputs.iter().map(|input| (input.term, input.narrower));
+            narrower.outer = Rc::new(Context::new(Some(&outer), facts.collect()));
+            Ok(Ranking::new(self, &narrower, &narrower.outer).trips()?.1 < upper)
+        };
+        let is_huge = upper >= 1 << (narrowest.max(18) - 2);
+        let mut blamed: Vec<_> = open.iter().filter(|input| input.is_open_above).collect();
+        if !is_huge || blamed.is_empty() {
+            if open.is_empty() || !moves_with(&open)? {
                 return Ok(Vec::new());
+            }
+            for input in open.iter().filter(|input| !input.is_open_above).take(MOST_INPUTS_TRIED) {
+                blamed.extend(moves_with(std::slice::from_ref(input))?.then_some(input));
+            }
+            if blamed.is_empty() {
+                blamed.extend(&open);
             }
         }
         let mut seen = HashSet::default();
-        Ok(free.into_iter().map(|input| input.1).filter(|&id| seen.insert(id)).collect())
+        Ok(blamed.into_iter().map(|input| input.instruction).filter(|&id| seen.insert(id)).collect())
     }
 }

@@ -62,7 +62,7 @@ impl<R: Rules> Solver<'_, R> {
     fn reads_assumption(&self, term: TermId) -> Result<bool, R::Error> {
         self.rules.with_slicer(|slicer| {
             slicer.terms.closure([term]).into_iter().any(|part| match slicer.terms[part] {
-                Term::Opaque(place) => self.memory.assumed.contains(&place.instruction),
+                Term::Opaque(place) => self.memory.assumed.contains_key(&place.instruction),
                 _ => false,
             })
         })
