@@ -4,6 +4,7 @@ import itertools
 import operator
 import pickle
 
+import numpy as np
 import pandas
 import polars
 import pytest
@@ -323,12 +324,43 @@ def test_a_comparison_has_an_answer_only_if_every_value_in_the_range_gives_it(co
 
 @pytest.mark.parametrize(
     ("assumed", "most_trips"),
-    [((0, None), None), ((None, None), None), ((7, 2**31 - 1), None), ((None, 9), 9), ((None, 2**30), 2**30)],
+    [
+        ((0, None), None),
+        ((None, None), None),
+        ((7, 2**31 - 1), 2**31 - 1),
+        ((None, 9), 9),
+        ((None, 2**30), 2**30),
+    ],
 )
 def test_an_open_end_of_an_assumption_is_no_bound(assumed, most_trips):
     cost = hlo.cost(squaring("parameter(0)"), assume={"n": assumed})
     assert cost.loops[0].trips.upper_bound == most_trips
     assert len(cost.unbounded_loops) == (most_trips is None)
+
+
+@pytest.mark.parametrize(
+    ("assume", "blamed"),
+    [
+        ({}, {"i", "n"}),
+        ({"n": (None, 50)}, {"i"}),
+        ({"i": (None, 0), "n": (None, 50)}, {"i"}),
+        ({"i": (0, 9), "n": (0, None)}, {"n"}),
+        ({"i": (0, None), "n": (None, 50)}, set()),
+    ],
+)
+def test_only_the_inputs_that_lengthen_a_loop_are_named(assume, blamed):
+    state = {"i": ("s32[]", "parameter(0)"), "n": ("s32[]", "parameter(1)")}
+    text = loop(
+        state, "more = pred[] compare(i, n), direction=LT", "next_i = s32[] add(i, s32[] constant(1))"
+    )
+    (found,) = hlo.analyze_loops(hlo.parse(text), assume=assume)
+    assert {each.name for each in found.depends_on} == blamed
+
+
+def test_a_numpy_limit_does_not_round_an_amount():
+    assert exactly(2**24 + 1) > np.float32(2**24)
+    assert exactly(2**24 + 1) != np.float32(2**24)
+    assert exactly(2**2000) > np.float64(1e300)
 
 
 def test_a_branch_that_only_asks_for_a_positive_count_is_no_bound():

@@ -113,10 +113,19 @@ def test_other_custom_calls_are_listed():
     assert listed == [("mine", ["a", "b"], 2), ("next-years-op", ["u"], 1)]
     assert (cost.flops, cost.bytes_accessed) == (hlo.Amount(8, 8, False), hlo.Amount(64, 64, False))
     assert repr(cost) == "<Cost of m: 8 FLOP, 64 B accessed (not proved)>"
-    assert cost.flops_by_type == {"f32": 8}
+    assert cost.flops_by_type == {"f32": hlo.Amount(8, 8, False)}
     rows = cost.by("opcode")
     unproved = {name for name, proved in zip(rows["opcode"], rows["proved"], strict=True) if not proved}
     assert unproved == {"custom-call", "next-years-op"}
+
+
+def test_a_custom_call_does_not_let_a_row_pass_the_total():
+    branches = "".join(
+        f"{name} {{ ROOT n = f32[8] negate(f32[8] parameter(0)) }}\n" for name in ("yes", "no")
+    )
+    choice = "c = f32[8] conditional(pred[] parameter(1), n, n), true_computation=yes, false_computation=no"
+    cost = cost_of(*CALLS, choice, callees=branches)
+    assert cost.flops.upper_bound == cost.by("opcode")["flops_upper_bound"][0] == 16
 
 
 def test_totals_are_proved_once_every_call_has_a_rule():
@@ -126,7 +135,10 @@ def test_totals_are_proved_once_every_call_has_a_rule():
 def test_rules():
     rules = {"mine": lambda call: {"flops": 100} if call.name == "a" else None}
     cost = cost_of(*CALLS, rules=rules)
-    assert (cost.flops_by_type["f32"], cost.bytes_accessed) == (108, hlo.Amount(128, 128, False))
+    assert (cost.flops_by_type["f32"], cost.bytes_accessed) == (
+        hlo.Amount(108, 108, False),
+        hlo.Amount(128, 128, False),
+    )
     assert [i.name for i in cost.uncounted[0].instructions] == ["b"]
     cost = cost_of(*CALLS, rules={"negate": lambda _: {"flops": 0, "collective_bytes": 5}, "absent": print})
     assert [cost.flops, cost.bytes_accessed, cost.collective_bytes] == [

@@ -12,9 +12,15 @@ from .display import amount_text, marked
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from .._handles import Instruction
     from .._loops import Loop
+
+
+def _unboxed(number: Any) -> Any:
+    """NumPy would round the other side of a comparison to the type of its own scalar."""
+    return number.item() if hasattr(number, "item") else number
 
 
 class Amount(Record):
@@ -45,7 +51,7 @@ class Amount(Record):
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Amount):
             return super().__eq__(other)
-        return self._exact() is not None and self._exact() == other
+        return self._exact() is not None and bool(self._exact() == _unboxed(other))
 
     def __bool__(self) -> bool:
         return self._exact() != 0
@@ -56,17 +62,18 @@ class Amount(Record):
     def _compare(self, holds: Callable[[float, float], bool], limit: float) -> bool:
         if isinstance(limit, Amount):
             raise TypeError("amounts are ranges and have no order; compare `upper_bound` or `lower_bound`")
+        limit = _unboxed(limit)
         top = float("inf") if self.upper_bound is None else self.upper_bound
-        answer = bool(holds(self.lower_bound, limit))
+        answer = holds(self.lower_bound, limit)
         if not self.proved:
-            why = "see the cost's `uncounted` and `annotated_loops`, or compare `upper_bound`"
+            why = "see the cost's `uncounted` and `annotated_loops`, or compare one of its bounds"
         elif answer == holds(top, limit):
             return answer
         elif self.upper_bound is None:
             why = "see the cost's `unbounded_loops` and `uncounted`"
         else:
             why = "it may lie on either side"
-        raise HloError(f"the amount is {self}, which does not settle a comparison with {limit:,}; {why}")
+        raise HloError(f"the amount is {self}, which does not settle a comparison with {limit}; {why}")
 
     def __lt__(self, limit: float) -> bool:
         return self._compare(lt, limit)

@@ -27,8 +27,8 @@ impl<'py> IntoPyObject<'py> for Amount {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        let upper = self.upper.map(|upper| integer(py, &upper)).transpose()?;
-        (integer(py, &self.lower)?, upper, self.proved).into_pyobject(py)
+        let upper = self.upper.as_ref().map(|upper| integer(py, upper)).transpose()?;
+        (integer(py, &self.lower)?, upper, self.is_certain()).into_pyobject(py)
     }
 }
 

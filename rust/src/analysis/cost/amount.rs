@@ -8,12 +8,14 @@ use dashu_int::ops::BitTest;
 /// Numbers stop growing here, so that deep nests cannot make arithmetic slow. The range then has no top.
 const MAX_BITS: usize = 8192;
 
-/// A true range, unless it rests on a trip count that was only noted in the dump, or leaves out some work.
+/// A true range, unless it rests on a trip count that was only noted in the dump, or omits some work.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Amount {
     pub lower: UBig,
     pub upper: Option<UBig>,
+    /// False if it rests on such a trip count.
     pub proved: bool,
+    pub omits_work: bool,
 }
 
 impl Default for Amount {
@@ -23,28 +25,35 @@ impl Default for Amount {
 }
 
 impl Amount {
-    pub const UNKNOWN: Self = Self { lower: UBig::ZERO, upper: None, proved: true };
+    pub const UNKNOWN: Self = Self { lower: UBig::ZERO, upper: None, proved: true, omits_work: false };
 
     pub fn exactly(value: u128) -> Self {
         Self::between(value, Some(value))
     }
 
     pub fn between(lower: u128, upper: Option<u128>) -> Self {
-        Self { lower: lower.into(), upper: upper.map(UBig::from), proved: true }
+        Self { lower: lower.into(), upper: upper.map(UBig::from), proved: true, omits_work: false }
     }
 
-    /// Whether it is proved to be 0.
+    /// What users know as `proved`.
+    pub fn is_certain(&self) -> bool {
+        self.proved && !self.omits_work
+    }
+
+    /// Whether it is certain to be 0.
     pub fn is_zero(&self) -> bool {
-        self.proved && self.has_zero_top()
+        self.is_certain() && self.has_zero_top()
     }
 
     pub(super) fn has_zero_top(&self) -> bool {
         self.upper.as_ref().is_some_and(UBig::is_zero)
     }
 
-    /// The one value that it is proved to have, if that is small.
+    /// The one value that it is certain to have, if that is small.
     pub(super) fn small(&self) -> Option<u64> {
-        u64::try_from(&self.lower).ok().filter(|_| self.proved && self.upper.as_ref() == Some(&self.lower))
+        u64::try_from(&self.lower)
+            .ok()
+            .filter(|_| self.is_certain() && self.upper.as_ref() == Some(&self.lower))
     }
 
     /// Widens the range to hold `other` too.
@@ -54,6 +63,7 @@ impl Amount {
         }
         self.upper = self.upper.take().zip(other.upper.clone()).map(|(ours, theirs)| ours.max(theirs));
         self.proved &= other.proved;
+        self.omits_work |= other.omits_work;
     }
 
     /// Lowers the top to that of `whole`, which this is a part of. A proved top yields only to a proved one.
@@ -79,6 +89,7 @@ impl AddAssign<&Amount> for Amount {
         self.lower += &other.lower;
         self.upper = self.upper.take().zip(other.upper.as_ref()).map(|(ours, theirs)| ours + theirs);
         self.proved &= other.proved;
+        self.omits_work |= other.omits_work;
         self.cap();
     }
 }
@@ -94,8 +105,12 @@ impl Mul for &Amount {
             (Some(ours), Some(theirs)) => Some(ours * theirs),
             _ => (self.has_zero_top() || other.has_zero_top()).then_some(UBig::ZERO),
         };
-        let mut product =
-            Amount { lower: &self.lower * &other.lower, upper, proved: self.proved && other.proved };
+        let mut product = Amount {
+            lower: &self.lower * &other.lower,
+            upper,
+            proved: self.proved && other.proved,
+            omits_work: self.omits_work || other.omits_work,
+        };
         product.cap();
         product
     }

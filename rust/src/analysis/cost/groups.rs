@@ -87,6 +87,9 @@ impl Cost {
         }
         for group in &mut groups {
             group.totals.limit_to(self.totals(module));
+            // Omitted arithmetic may be of any type.
+            group.totals.0[FLOPS].omits_work |=
+                grouping == Grouping::ElementType && self.totals(module).0[FLOPS].omits_work;
             group.rank += &group.totals;
         }
         let first = if grouping == Grouping::Collective { COLLECTIVE_BYTES } else { FLOPS };

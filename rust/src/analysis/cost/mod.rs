@@ -165,7 +165,7 @@ impl Cost {
             _ if open_call == Some(Gap::Invalid) => Amount::UNKNOWN,
             Ok(count) => Amount::exactly(count),
             Err(gap) if gap.opens_totals() => Amount::UNKNOWN,
-            Err(_) => Amount { proved: false, ..Amount::default() },
+            Err(_) => Amount { omits_work: true, ..Amount::default() },
         }));
         for call in calls.iter().filter(|_| is_applying) {
             for measure in [FLOPS, TRANSCENDENTALS] {
