@@ -1,5 +1,7 @@
 //! A graph's edges, and a short summary of each node's ancestors.
 
+use std::ops::Range;
+
 use prefetch_index::prefetch_index;
 
 use crate::ir::prefetch::burst;
@@ -7,6 +9,8 @@ use crate::pages::{filled_list, map_ahead, mapped_list};
 
 /// Few enough that their fresh pages are still in the cache when they are written.
 const MAPPED_LABELS: usize = 1 << 12;
+/// For each node. Room for them spares a copy, and costs nothing until it is written.
+const USUAL_MOST_EDGES: usize = 2;
 const LANDMARK_WORDS: usize = 5;
 pub const LANDMARKS: u32 = LANDMARK_WORDS as u32 * u64::BITS;
 
@@ -18,8 +22,9 @@ pub struct Edges {
 
 impl Edges {
     pub fn collect(node_count: u32, mut list_predecessors: impl FnMut(u32, &mut Vec<u32>)) -> Self {
-        let mut starts = Vec::with_capacity(node_count as usize + 1);
-        let (mut predecessors, mut list) = (Vec::new(), Vec::new());
+        let mut starts = mapped_list(node_count as usize + 1);
+        let (mut predecessors, mut list) =
+            (Vec::with_capacity(USUAL_MOST_EDGES * node_count as usize), Vec::new());
         starts.push(0);
         for node in 0..node_count {
             list.clear();
@@ -129,11 +134,7 @@ fn is_subset(a: &Landmarks, b: &Landmarks) -> bool {
 struct Label {
     /// The place of its set in `View::landmark_sets`.
     landmarks: u32,
-    depth: u32,
-    /// The node's place in the preorder of a spanning forest. Ranks in `rank..subtree_end` are all ancestors.
-    rank: u32,
-    subtree_end: u32,
-    /// No ancestor's rank lies outside `least_rank..=greatest_rank`.
+    /// No ancestor's rank in the forest lies outside `least_rank..=greatest_rank`.
     least_rank: u32,
     greatest_rank: u32,
 }
@@ -141,6 +142,8 @@ struct Label {
 /// A graph and the labels of its nodes.
 pub struct View {
     pub edges: Edges,
+    depths: Vec<u32>,
+    forest: Forest,
     labels: Vec<Label>,
     /// The empty set, then at most one for each node. In real programs most nodes share a predecessor's.
     landmark_sets: Vec<Landmarks>,
@@ -154,31 +157,31 @@ impl View {
         let count = edges.node_count();
         let landmarks = choose_landmarks(&edges, &mirrored, landmark_count).into_iter().enumerate();
         let mirrored_landmarks = landmarks.clone().rev().map(|(bit, node)| (bit, count - 1 - node));
+        let (forest, mirrored_forest) = (Forest::new(up.previous), Forest::new(down.previous));
         [
-            Self::new(edges, &down.depths, &Forest::new(&up), landmarks),
-            Self::new(mirrored, &up.depths, &Forest::new(&down), mirrored_landmarks),
+            Self::new(edges, down.depths, forest, landmarks),
+            Self::new(mirrored, up.depths, mirrored_forest, mirrored_landmarks),
         ]
     }
 
     /// `landmarks` holds the bit and the node of each, by ascending node.
     fn new(
         edges: Edges,
-        depths: &[u32],
-        forest: &Forest,
+        depths: Vec<u32>,
+        forest: Forest,
         landmarks: impl ExactSizeIterator<Item = (usize, u32)>,
     ) -> Self {
         let (mut labels, mut sets) =
             (Vec::<Label>::with_capacity(depths.len()), Vec::with_capacity(2 * landmarks.len() + 1));
         let mut landmarks = landmarks.peekable();
         sets.push(Landmarks::default());
-        for ((node, &depth), &[size, subtree_end]) in (0..).zip(depths).zip(&forest.0) {
+        for node in 0..edges.node_count() {
             if labels.len().is_multiple_of(MAPPED_LABELS) {
                 map_ahead(&mut labels, MAPPED_LABELS);
             }
             edges.ahead(node).for_each(|above| prefetch_index(&labels, above));
-            let rank = subtree_end - size;
-            let mut own =
-                Label { landmarks: 0, depth, rank, subtree_end, least_rank: rank, greatest_rank: rank };
+            let rank = forest.ranks(node).start;
+            let mut own = Label { landmarks: 0, least_rank: rank, greatest_rank: rank };
             let mut set = Landmarks::default();
             for &predecessor in edges.of(node) {
                 let above = &labels[predecessor as usize];
@@ -198,7 +201,7 @@ impl View {
             }
             labels.push(own);
         }
-        Self { edges, labels, landmark_sets: sets }
+        Self { edges, depths, forest, labels, landmark_sets: sets }
     }
 
     #[inline]
@@ -216,11 +219,11 @@ impl View {
     /// Whether `from` is an ancestor of `to`, if the labels tell: all of its ancestors would be those of `to` too.
     #[inline]
     pub fn is_ancestor(&self, from: u32, to: u32) -> Option<bool> {
-        let (above, below) = (&self.labels[from as usize], &self.labels[to as usize]);
-        if (below.rank..below.subtree_end).contains(&above.rank) {
+        if self.forest.ranks(to).contains(&self.forest.ranks(from).start) {
             return Some(true);
         }
-        let is_excluded = above.depth >= below.depth
+        let (above, below) = (&self.labels[from as usize], &self.labels[to as usize]);
+        let is_excluded = self.depths[from as usize] >= self.depths[to as usize]
             || above.least_rank < below.least_rank
             || above.greatest_rank > below.greatest_rank
             || !is_subset(self.landmarks(from), self.landmarks(to));
@@ -245,13 +248,13 @@ struct Forest(Vec<[u32; 2]>);
 
 impl Forest {
     /// A node's parent is the successor that starts the longest path, which keeps long chains in one piece.
-    /// `mirrored` is of the graph's mirror image.
-    fn new(mirrored: &LongestPaths) -> Self {
-        let count = mirrored.previous.len();
-        let parents = mirrored.previous.iter().rev().map(|&parent| count - 1 - parent as usize).enumerate();
+    /// `previous` is of the longest paths in the graph's mirror image.
+    fn new(previous: Vec<u32>) -> Self {
+        let count = previous.len();
+        let parents = previous.iter().rev().map(|&parent| count - 1 - parent as usize).enumerate();
         let mut subtrees = filled_list([1, 0], count);
         let fetch = |subtrees: &[[u32; 2]], node: usize, bursts| {
-            let later = burst(&mirrored.previous, count - 1 - node..count - node, bursts);
+            let later = burst(&previous, count - 1 - node..count - node, bursts);
             later.iter().for_each(|&parent| prefetch_index(subtrees, count - 1 - parent as usize));
         };
         for (node, parent) in parents.clone().filter(|(node, parent)| node != parent) {
@@ -269,5 +272,12 @@ impl Forest {
             subtrees[node][1] = rank + 1;
         }
         Self(subtrees)
+    }
+
+    /// The node's place in preorder, and those of the rest of its subtree, which are all its ancestors.
+    #[inline]
+    fn ranks(&self, node: u32) -> Range<u32> {
+        let [size, end] = self.0[node as usize];
+        end - size..end
     }
 }
